@@ -1,0 +1,48 @@
+//! A set of eventlets that run together.
+
+use eventlets_model::Diagnostic;
+
+use crate::route::Monitors;
+use crate::{Prototype, Tables};
+
+/// Immutable, and shared by all the engines that run it.
+pub struct App {
+    /// In name order. An eventlet's index here is its id.
+    prototypes: Vec<Prototype>,
+    tables: Tables,
+    pub(crate) monitors: Monitors,
+}
+
+impl App {
+    pub fn new(mut prototypes: Vec<Prototype>, tables: Tables) -> Result<Self, Diagnostic> {
+        prototypes.sort_by(|a, b| a.name.cmp(&b.name));
+        if let Some([first, second]) = prototypes.array_windows().find(|[a, b]| a.name == b.name) {
+            let other = first.place.as_ref().map(|place| format!("; the other is at {place}")).unwrap_or_default();
+            return Err(Diagnostic::at(second.place.clone(), format!("two eventlets are named {}{other}", first.name)));
+        }
+        Ok(Self { monitors: Monitors::new(&prototypes), prototypes, tables })
+    }
+
+    pub fn prototypes(&self) -> &[Prototype] {
+        &self.prototypes
+    }
+
+    pub fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
+    pub(crate) fn id_of(&self, name: &str) -> Option<usize> {
+        self.prototypes.binary_search_by(|prototype| prototype.name.as_str().cmp(name)).ok()
+    }
+
+    /// Whether a published event can reach an instance. If none can, instances are independent.
+    pub fn is_network(&self) -> bool {
+        self.prototypes.len() > 1 || self.prototypes.iter().any(|prototype| prototype.feedback)
+    }
+
+    /// Whether XML events must be decoded with their tree.
+    pub fn uses_xpath(&self) -> bool {
+        let uses = |prototype: &Prototype| prototype.key.is_xpath() || prototype.subscriptions().any(|f| f.is_xpath());
+        self.prototypes.iter().any(uses)
+    }
+}

@@ -1,0 +1,286 @@
+//! What a hook can see and do. What it does is staged, and takes effect only if it succeeds.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use hashbrown::HashMap;
+use eventlets_model::key::stable_name_hash;
+use eventlets_model::time::InstantWriter;
+use eventlets_model::{Event, Fields, Key, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json};
+
+use crate::{MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
+
+const MAX_LOG_BYTES: usize = 1 << 20;
+
+/// Why the context did not do what a hook asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+/// What a hook asked to become of its instance. The greatest wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Wish {
+    #[default]
+    None,
+    Renew,
+    Pause,
+    Complete,
+}
+
+#[derive(Default)]
+pub(crate) struct Staged {
+    /// Whether anything below is set.
+    pub is_dirty: bool,
+    pub published: Vec<Range<usize>>,
+    pub unadvertised: Vec<String>,
+    /// Names with their new due time, or `None` to cancel.
+    pub timers: HashMap<CompactString, Option<Millis>>,
+    /// By how much `timers` changes the number pending.
+    pub timer_growth: isize,
+    pub validity: Option<Box<Validity>>,
+    pub wish: Wish,
+    pub random: Option<u64>,
+    pub log: String,
+    pub instants: InstantWriter,
+}
+
+impl Staged {
+    pub fn reset(&mut self) {
+        self.is_dirty = false;
+        self.published.clear();
+        self.unadvertised.clear();
+        self.timers.clear();
+        self.timer_growth = 0;
+        self.validity = None;
+        self.wish = Wish::None;
+        self.random = None;
+        self.log.clear();
+    }
+}
+
+/// The facts of an instance that do not change while a hook runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Situation<'a> {
+    pub prototype: &'a Prototype,
+    pub tables: &'a Tables,
+    pub key: Key<'a>,
+    pub params: Option<Fields<'a>>,
+    pub timers: &'a [(Millis, CompactString)],
+    pub now: Millis,
+    pub event: Option<Event<'a>>,
+    pub random: Option<u64>,
+    pub is_expiring: bool,
+}
+
+pub struct HookContext<'a> {
+    pub(crate) situation: Situation<'a>,
+    pub(crate) staged: &'a mut Staged,
+    pub(crate) lines: &'a mut Vec<u8>,
+}
+
+impl<'a> HookContext<'a> {
+    #[inline]
+    pub fn key(&self) -> Key<'a> {
+        self.situation.key
+    }
+
+    /// What an explicit instantiation passed.
+    pub fn params(&self) -> Option<Fields<'a>> {
+        self.situation.params
+    }
+
+    /// The event that the hook runs for, directly or by creating or ending the instance.
+    pub fn event(&self) -> Option<Event<'a>> {
+        self.situation.event
+    }
+
+    pub fn now(&self) -> Millis {
+        self.situation.now
+    }
+
+    pub fn event_time(&self) -> Option<Millis> {
+        self.event().map(|event| event.time().unwrap_or(self.now()))
+    }
+
+    pub fn lookup(&self, table: &str, key: Value<'_>) -> Result<Option<Fields<'a>>, Refusal> {
+        let tables = self.situation.tables;
+        let found = tables.get(table).ok_or_else(|| {
+            let (name, hint) = (excerpt(table), did_you_mean(table, tables.keys().map(String::as_str)));
+            Refusal(format!("there is no table `{name}` (a file tables/{name}.csv in the app){hint}"))
+        })?;
+        Ok(found.get(key))
+    }
+
+    /// Starts an event, whose attributes the caller then writes.
+    #[inline]
+    pub fn publish(&mut self, event_type: &str) -> Result<Publication<'_>, Refusal> {
+        if event_type.is_empty() {
+            return Err(Refusal("the type of a published event cannot be empty".to_owned()));
+        }
+        let advertised = self.situation.prototype.publishes.as_ref();
+        let unadvertised = advertised.is_some_and(|types| !types.iter().any(|each| each == event_type));
+        let start = self.lines.len();
+        self.lines.extend_from_slice(b"{\"type\":");
+        json::write_text(self.lines, event_type);
+        let time_start = self.lines.len();
+        self.lines.extend_from_slice(b",\"time\":\"");
+        self.staged.instants.write(self.lines, self.situation.now);
+        self.lines.push(b'"');
+        Ok(Publication {
+            clock_time: time_start..self.lines.len(),
+            unadvertised: unadvertised.then(|| event_type.to_owned()),
+            start: Some(start),
+            lines: self.lines,
+            staged: self.staged,
+        })
+    }
+
+    pub fn set_timer(&mut self, name: &str, delay: Millis) -> Result<(), Refusal> {
+        self.stage_timer(name, Some(self.now().saturating_add(delay.max(0))))
+    }
+
+    pub fn cancel_timer(&mut self, name: &str) -> Result<(), Refusal> {
+        self.stage_timer(name, None)
+    }
+
+    fn stage_timer(&mut self, name: &str, due: Option<Millis>) -> Result<(), Refusal> {
+        if name.len() > 1024 {
+            return Err(Refusal("the name of a timer is longer than the limit of 1024 bytes".to_owned()));
+        }
+        let pending = self.situation.timers;
+        let existed = pending.iter().any(|(_, other)| other == name);
+        let exists = self.staged.timers.get(name).map_or(existed, Option::is_some);
+        let growth = self.staged.timer_growth + isize::from(due.is_some()) - isize::from(exists);
+        if pending.len().saturating_add_signed(growth) > MAX_TIMERS {
+            return Err(Refusal(format!("an instance can have at most {MAX_TIMERS} timers pending")));
+        }
+        self.stage().timer_growth = growth;
+        if existed || due.is_some() {
+            self.staged.timers.insert(name.into(), due);
+        } else {
+            self.staged.timers.remove(name);
+        }
+        Ok(())
+    }
+
+    /// Replaces the instance's validity, and starts it afresh.
+    pub fn set_validity(&mut self, validity: Validity) {
+        self.stage().validity = Some(Box::new(validity));
+    }
+
+    pub fn complete(&mut self) {
+        self.wish(Wish::Complete);
+    }
+
+    pub fn pause(&mut self) {
+        self.wish(Wish::Pause);
+    }
+
+    pub fn renew(&mut self) -> Result<(), Refusal> {
+        if !self.situation.is_expiring {
+            return Err(Refusal("renew() can only be called in onExpiration".to_owned()));
+        }
+        self.wish(Wish::Renew);
+        Ok(())
+    }
+
+    /// The next of the instance's own random numbers (SplitMix64), in `0.0..1.0`.
+    pub fn random(&mut self) -> f64 {
+        let Situation { prototype, key, now, random, .. } = self.situation;
+        let seed = || key.stable_hash(stable_name_hash(&prototype.name) ^ now as u64);
+        let state = self.staged.random.or(random).unwrap_or_else(seed).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        self.stage().random = Some(state);
+        let mixed = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ (mixed >> 31)) >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// Reports a line to the operator, even if the hook fails. One hook's log is cut at 1 MiB.
+    pub fn log(&mut self, line: &str) {
+        let log = &mut self.stage().log;
+        if log.len() < MAX_LOG_BYTES {
+            log.push_str(&line[..line.floor_char_boundary(MAX_LOG_BYTES - log.len())]);
+            log.push('\n');
+        }
+    }
+
+    fn wish(&mut self, wish: Wish) {
+        self.stage().wish = self.staged.wish.max(wish);
+    }
+
+    fn stage(&mut self) -> &mut Staged {
+        self.staged.is_dirty = true;
+        self.staged
+    }
+}
+
+/// An event being written as JSON. Dropping it without [`send`](Self::send) publishes nothing.
+pub struct Publication<'a> {
+    lines: &'a mut Vec<u8>,
+    staged: &'a mut Staged,
+    /// Where the line starts, until it is sent.
+    start: Option<usize>,
+    clock_time: Range<usize>,
+    unadvertised: Option<String>,
+}
+
+impl Publication<'_> {
+    /// Writes an attribute's name and returns the buffer for its value, as JSON on one line.
+    /// `None` for `type`, which the publisher's own type overrides.
+    #[inline]
+    pub fn attribute(&mut self, name: &str) -> Result<Option<&mut Vec<u8>>, Refusal> {
+        match name {
+            "type" => return Ok(None),
+            "time" => drop(self.lines.drain(std::mem::take(&mut self.clock_time))),
+            _ if name.starts_with('$') => {
+                return Err(Refusal(format!("cannot publish `{}`: names that start with $ are reserved", excerpt(name))));
+            }
+            _ => {}
+        }
+        self.lines.push(b',');
+        json::write_text(self.lines, name);
+        self.lines.push(b':');
+        Ok(Some(self.lines))
+    }
+
+    /// Adds attributes that are already JSON, without the braces. None is `type`, `time` or reserved.
+    #[inline]
+    pub fn plain_attributes(&mut self, members: &[u8]) {
+        if !members.is_empty() {
+            self.lines.push(b',');
+            self.lines.extend_from_slice(members);
+        }
+    }
+
+    #[inline]
+    pub fn send(mut self) -> Result<(), Refusal> {
+        self.lines.extend_from_slice(b"}\n");
+        let line = self.start.unwrap_or_default()..self.lines.len();
+        if line.len() > MAX_RECORD_BYTES {
+            return Err(Refusal::event_too_large());
+        }
+        if self.staged.published.first().is_some_and(|first| line.end - first.start > MAX_HOOK_OUTPUT_BYTES) {
+            return Err(Refusal(format!("one hook can publish at most {} MiB", MAX_HOOK_OUTPUT_BYTES >> 20)));
+        }
+        self.start = None;
+        self.staged.is_dirty = true;
+        self.staged.published.push(line);
+        self.staged.unadvertised.extend(self.unadvertised.take());
+        Ok(())
+    }
+}
+
+impl Drop for Publication<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(start) = self.start {
+            self.lines.truncate(start);
+        }
+    }
+}
+
+impl Refusal {
+    pub fn event_too_large() -> Self {
+        Self(format!("the published event is larger than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
+    }
+}

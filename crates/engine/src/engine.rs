@@ -1,0 +1,334 @@
+//! Takes inputs in turn, and works off their consequences in the order of the contract.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Arc;
+
+use eventlets_model::time::format_instant;
+use eventlets_model::{Block, Diagnostic, Event, Key, KeyBuf, Millis, Origin, OwnedEvent, Typing, excerpt, json};
+
+use crate::bus::{Bus, Posted};
+use crate::effects::Cause;
+use crate::population::{Population, World};
+use crate::{App, Effects, Network, Report, Route, Slot, Stats, Status, Validity, Watch};
+
+/// How many instances one call serves at most, so that a driver stays responsive.
+const STEPS_PER_CALL: usize = 4096;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// How many events a paused instance is kept. `None` where nothing can resume it: they are only counted.
+    pub mailbox_events: Option<usize>,
+    /// Without a clock, anything that would fall due is a fault.
+    pub has_clock: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { mailbox_events: Some(100_000), has_clock: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Progress {
+    Done,
+    /// Take the effects, and call again.
+    More,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// Also lifts a bar from recreation.
+    Instantiate { params: Option<OwnedEvent>, validity: Option<Box<Validity>> },
+    Complete,
+    Remove,
+    Pause,
+    Resume,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CommandError {
+    #[error("there is no such eventlet")]
+    NoEventlet,
+    #[error("there is no such instance")]
+    NoInstance,
+    #[error("the instance exists")]
+    Exists,
+    #[error("onInstantiation failed")]
+    HookFailed,
+}
+
+/// Instances of one eventlet whose turn has come, last first.
+#[derive(Default)]
+struct Turn {
+    eventlet: usize,
+    slots: Vec<Slot>,
+}
+
+/// Before each input, [`advance`](Self::advance) to its time until that is done.
+pub struct Engine {
+    world: World,
+    populations: Vec<Population>,
+    /// For each population with something pending, a time no later than that. Older entries linger.
+    agenda: BinaryHeap<Reverse<(Millis, usize)>>,
+    /// The eventlets whose instances are yet to fire at this instant, last first.
+    due_eventlets: Vec<usize>,
+    due: Turn,
+    /// The eventlets that the end of input is yet to remove, last first.
+    ending_eventlets: Option<Vec<usize>>,
+    ending: Turn,
+    with_own_untils: BTreeSet<u32>,
+    scratch: (Block, Vec<u32>, Vec<Route>),
+}
+
+impl Engine {
+    /// The clock starts at the first time that the engine is advanced to.
+    pub fn new(app: Arc<App>, config: Config, watch: &Arc<Watch>) -> Result<Self, Diagnostic> {
+        let populations = ((0..).zip(app.prototypes()))
+            .map(|(id, prototype)| Ok(Population::new(id, prototype.clone(), prototype.program.start(watch)?)))
+            .collect::<Result<Vec<_>, Diagnostic>>()?;
+        let world = World {
+            bus: app.is_network().then(|| Bus::new(populations.len())),
+            app,
+            config,
+            now: *eventlets_model::time::INSTANTS.start(),
+            cause: Cause::Clock,
+            effects: Effects::default(),
+            staged: Default::default(),
+        };
+        Ok(Self {
+            world,
+            populations,
+            agenda: BinaryHeap::new(),
+            due_eventlets: Vec::new(),
+            due: Turn::default(),
+            ending_eventlets: None,
+            ending: Turn::default(),
+            with_own_untils: BTreeSet::new(),
+            scratch: Default::default(),
+        })
+    }
+
+    /// Tells the engine that its input has turned out to have no times.
+    pub fn lose_clock(&mut self) {
+        self.world.config.has_clock = false;
+    }
+
+    #[inline]
+    pub fn effects(&mut self) -> &mut Effects {
+        &mut self.world.effects
+    }
+
+    /// In the order of [`App::prototypes`].
+    pub fn stats(&self) -> impl Iterator<Item = &Stats> {
+        self.populations.iter().map(|population| &population.stats)
+    }
+
+    pub fn status(&self, eventlet: &str, key: KeyBuf) -> Option<Status> {
+        let route = self.route_to(eventlet, key)?;
+        self.populations[route.eventlet as usize].status(&route)
+    }
+
+    /// Works off what the last input left, then all that is due up to and at `time`.
+    #[inline]
+    pub fn advance(&mut self, time: Millis) -> Progress {
+        let time = time.max(self.world.now);
+        let is_idle = self.agenda.peek().is_none_or(|Reverse((due, _))| *due > time)
+            && self.due.slots.is_empty()
+            && self.due_eventlets.is_empty()
+            && self.world.bus.as_ref().is_none_or(Bus::is_empty);
+        if !is_idle && self.work_until(time) == Progress::More {
+            return Progress::More;
+        }
+        self.world.now = time;
+        Progress::Done
+    }
+
+    fn work_until(&mut self, time: Millis) -> Progress {
+        for _ in 0..STEPS_PER_CALL {
+            if self.world.effects.is_full() {
+                break;
+            }
+            if let Some(slot) = self.due.slots.pop() {
+                self.with_population(self.due.eventlet, |population, world| population.fire(slot, world));
+            } else if let Some(eventlet) = self.due_eventlets.pop() {
+                self.due.eventlet = eventlet;
+                self.populations[eventlet].collect_due(self.world.now, &mut self.due.slots);
+            } else if self.world.bus.as_ref().is_some_and(Bus::is_endless) {
+                self.break_cycle();
+            } else if let Some(posted) = self.world.bus.as_mut().and_then(Bus::take) {
+                self.deliver_posted(&posted);
+            } else if !self.open_next_instant(time) {
+                return Progress::Done;
+            }
+        }
+        Progress::More
+    }
+
+    /// Moves the clock to the next time up to `limit` at which something may be due.
+    #[inline]
+    fn open_next_instant(&mut self, limit: Millis) -> bool {
+        let Some(&Reverse((due, _))) = self.agenda.peek().filter(|Reverse((due, _))| *due <= limit) else {
+            return false;
+        };
+        let is_later = due > self.world.now;
+        if is_later {
+            self.world.now = due;
+            self.begin(Cause::Clock);
+        }
+        while let Some(&Reverse((due, id))) = self.agenda.peek().filter(|Reverse((due, _))| *due <= self.world.now) {
+            self.agenda.pop();
+            if self.populations[id].announced != due {
+                continue;
+            }
+            self.populations[id].announced = Millis::MAX;
+            if self.populations[id].next_due() > self.world.now {
+                self.announce(id);
+                continue;
+            }
+            self.due_eventlets.push(id);
+            if !is_later && let Some(bus) = &mut self.world.bus {
+                bus.step(id as u32);
+            }
+        }
+        self.due_eventlets.sort_unstable_by_key(|&id| Reverse(id));
+        true
+    }
+
+    /// Hints at routes that are about to be delivered. Loading their instances together is much
+    /// quicker than one by one.
+    #[inline]
+    pub fn warm(&self, route: &Route) {
+        self.populations[route.eventlet as usize].warm_route(route);
+    }
+
+    /// Whether events without a route for this engine must be delivered too.
+    #[inline]
+    pub fn wants_every_event(&self) -> bool {
+        !self.with_own_untils.is_empty()
+    }
+
+    /// Takes the input at `position`: an event, with this engine's share of its routes.
+    #[inline]
+    pub fn deliver(&mut self, position: u64, event: Event<'_>, routes: &[Route]) {
+        self.begin(Cause::Input(position));
+        self.dispatch(event, routes, None);
+    }
+
+    /// Takes the input at `position`: a command to one instance.
+    pub fn command(&mut self, position: u64, eventlet: &str, key: KeyBuf, command: Command) -> Result<(), CommandError> {
+        let route = self.route_to(eventlet, key).ok_or(CommandError::NoEventlet)?;
+        self.begin(Cause::Input(position));
+        self.with_population(route.eventlet as usize, |population, world| population.obey(&route, command, world))
+    }
+
+    /// Ends the input: the clock stops, and each eventlet in turn has its instances removed.
+    pub fn finish(&mut self) -> Progress {
+        for _ in 0..STEPS_PER_CALL {
+            if self.advance(self.world.now) == Progress::More || self.world.effects.is_full() {
+                break;
+            }
+            if let Some(slot) = self.ending.slots.pop() {
+                let upcoming = self.ending.slots.iter().nth_back(8);
+                upcoming.inspect(|&&slot| self.populations[self.ending.eventlet].warm(slot));
+                self.begin(Cause::End);
+                self.with_population(self.ending.eventlet, |population, world| population.end(slot, world));
+                continue;
+            }
+            let order = || Network::of(&self.world.app).removal_order().into_iter().rev().collect();
+            let Some(eventlet) = self.ending_eventlets.get_or_insert_with(order).pop() else { return Progress::Done };
+            self.ending = Turn { eventlet, slots: self.populations[eventlet].begin_end() };
+        }
+        Progress::More
+    }
+
+    #[inline]
+    fn begin(&mut self, cause: Cause) {
+        self.world.cause = cause;
+        if let Some(bus) = &mut self.world.bus {
+            bus.begin();
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
+        let widened = self.wants_every_event().then(|| self.with_routes_to_own_untils(event, routes));
+        for route in widened.as_deref().unwrap_or(routes).iter().filter(|route| Some(route.eventlet) != skipped) {
+            self.with_population(route.eventlet as usize, |population, world| population.accept(event, route, world));
+        }
+    }
+
+    fn with_routes_to_own_untils(&self, event: Event<'_>, routes: &[Route]) -> Vec<Route> {
+        let app = &self.world.app;
+        let route_to = |&id: &u32| app.monitors.route_to(id, app.prototypes()[id as usize].key.key_of(event), false, false);
+        let mut all: Vec<Route> = routes.iter().cloned().chain(self.with_own_untils.iter().map(route_to)).collect();
+        all.sort_by_key(|route| route.eventlet);
+        all.dedup_by_key(|route| route.eventlet);
+        all
+    }
+
+    /// A published event is its JSON text, so it reaches a neighbour just as it would another machine.
+    fn deliver_posted(&mut self, posted: &Posted) {
+        let (mut block, mut candidates, mut routes) = std::mem::take(&mut self.scratch);
+        let publisher = &self.world.app.prototypes()[posted.publisher as usize];
+        let skipped = (!publisher.feedback).then_some(posted.publisher);
+        match json::decode(&posted.line, &Typing::default(), &mut block) {
+            Ok(()) => {
+                block.stamp_last(Some(self.world.now), Origin::default());
+                self.world.app.route(block.event(0), &mut candidates, &mut routes);
+                self.dispatch(block.event(0), &routes, skipped);
+            }
+            Err(error) => {
+                let message = format!("{} published an event that cannot be delivered: {error}", publisher.name);
+                self.world.report(Key::default(), Report::Fault(Diagnostic::at(publisher.place.clone(), message)));
+            }
+        }
+        block.clear();
+        routes.clear();
+        self.scratch = (block, candidates, routes);
+    }
+
+    #[cold]
+    fn break_cycle(&mut self) {
+        let Some((cycling, next)) = self.world.bus.as_mut().map(Bus::break_cycle) else { return };
+        let prototypes: Vec<_> = cycling.iter().map(|&id| &self.world.app.prototypes()[id as usize]).collect();
+        let names: Vec<&str> = prototypes.iter().map(|prototype| prototype.name.as_str()).collect();
+        let next = next.map(|posted| format!("; the next event was {}", excerpt(&posted.line))).unwrap_or_default();
+        let message = format!(
+            "a publishing cycle never ends: at {}, events of {} kept causing more of them{next}",
+            format_instant(self.world.now),
+            names.join(" and "),
+        );
+        let place = prototypes.first().and_then(|prototype| prototype.place.clone());
+        self.world.report(Key::default(), Report::Fault(Diagnostic::at(place, message)));
+    }
+
+    /// Everything that changes a population goes through here, to keep the agenda true.
+    #[inline(always)]
+    fn with_population<T>(&mut self, id: usize, work: impl FnOnce(&mut Population, &mut World) -> T) -> T {
+        let population = &mut self.populations[id];
+        let had_own_untils = population.has_own_untils();
+        let result = work(population, &mut self.world);
+        if population.has_own_untils() != had_own_untils && !self.with_own_untils.remove(&(id as u32)) {
+            self.with_own_untils.insert(id as u32);
+        }
+        self.announce(id);
+        result
+    }
+
+    #[inline(always)]
+    fn announce(&mut self, id: usize) {
+        let population = &mut self.populations[id];
+        let due = population.next_due();
+        if due < population.announced {
+            population.announced = due;
+            self.agenda.push(Reverse((due, id)));
+        }
+    }
+
+    fn route_to(&self, eventlet: &str, key: KeyBuf) -> Option<Route> {
+        let app = &self.world.app;
+        Some(app.monitors.route_to(app.id_of(eventlet)? as u32, Some(key), false, false))
+    }
+}

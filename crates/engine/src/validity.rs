@@ -1,0 +1,67 @@
+//! When an instance expires.
+
+use std::fmt;
+use std::str::FromStr;
+
+use eventlets_expr::Filter;
+use eventlets_model::time::{format_duration, format_instant, parse_duration};
+use eventlets_model::{Event, Millis, excerpt};
+
+/// An instance expires by whichever part comes first. The default never does.
+#[derive(Clone, Debug, Default)]
+pub struct Validity {
+    pub timeout: Option<Millis>,
+    pub rate: Option<Rate>,
+    pub at: Option<Millis>,
+    pub until: Option<Filter>,
+}
+
+impl Validity {
+    pub fn needs_clock(&self) -> bool {
+        self.timeout.is_some() || self.rate.is_some() || self.at.is_some()
+    }
+
+    /// A timeout of nothing would expire an instance before its first event.
+    pub fn checked_timeout(timeout: Millis) -> Result<Millis, String> {
+        if timeout > 0 { Ok(timeout) } else { Err("a timeout must be at least 1ms".to_owned()) }
+    }
+
+    pub(crate) fn ends_on(&self, event: Event<'_>) -> bool {
+        self.until.as_ref().is_some_and(|until| until.matches(event))
+    }
+}
+
+impl fmt::Display for Validity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.timeout.map(|timeout| format!("timeout {}", format_duration(timeout))),
+            self.rate.map(|rate| format!("rate {}/{}", rate.events, format_duration(rate.window))),
+            self.at.map(|at| format!("at {}", format_instant(at))),
+            self.until.as_ref().map(|until| format!("until {}", until.text())),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// The fewest events that any window of this length must hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub events: usize,
+    pub window: Millis,
+}
+
+/// Reads `10/1m`, or `10/m`.
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let read = || {
+            let (events, window) = text.split_once('/')?;
+            let one = if window.trim_start().starts_with(char::is_alphabetic) { "1" } else { "" };
+            Some(Self { events: events.trim().parse().ok()?, window: parse_duration(&format!("{one}{window}")).ok()? })
+        };
+        read().filter(|rate| rate.events > 0 && rate.window > 0).ok_or_else(|| {
+            format!("{:?} is not a rate; write events and a duration above zero, like 10/1m", excerpt(text))
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! A filter in either language.
+
+use eventlets_model::{Block, Draft, Event};
+
+use crate::expr::{Comparison, Constant, Expr};
+use crate::xpath::XPath;
+use crate::{Reference, SyntaxError, is_xpath, reference, selector};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Condition {
+    Selector(Expr),
+    XPath(XPath),
+}
+
+/// A JMS selector, or XPath if it starts with `/`. The default lets every event pass.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    text: String,
+    pub(crate) condition: Condition,
+    doubts: Vec<SyntaxError>,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        let condition = Condition::Selector(Expr::Constant(Constant::Bool(true)));
+        Self { text: String::new(), condition, doubts: Vec::new() }
+    }
+}
+
+impl Filter {
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        let (condition, doubts) = if is_xpath(text) {
+            (Condition::XPath(XPath::parse(text)?), Vec::new())
+        } else {
+            let (expr, doubts) = selector::parse(text)?;
+            (Condition::Selector(expr), doubts)
+        };
+        Ok(Self { text: text.to_owned(), condition, doubts })
+    }
+
+    /// An XPath filter matches only XML events that were decoded with their tree.
+    #[inline]
+    pub fn matches(&self, event: Event<'_>) -> bool {
+        match &self.condition {
+            Condition::Selector(Expr::Constant(Constant::Bool(always))) => *always,
+            Condition::Selector(expr) => expr.test(event.fields()) == Some(true),
+            Condition::XPath(xpath) => event.tree().is_some_and(|tree| xpath.holds(tree)),
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_xpath(&self) -> bool {
+        matches!(self.condition, Condition::XPath(_))
+    }
+
+    /// Parts that are legal but can never hold.
+    pub fn doubts(&self) -> &[SyntaxError] {
+        &self.doubts
+    }
+
+    /// The attributes that the filter reads.
+    pub fn references(&self) -> Vec<Reference> {
+        match &self.condition {
+            Condition::Selector(expr) => reference::in_selector(expr),
+            Condition::XPath(xpath) => reference::in_xpath(xpath),
+        }
+    }
+
+    /// Whether some published event of this type could pass.
+    pub fn may_accept_type(&self, event_type: &str) -> bool {
+        let Condition::Selector(expr) = &self.condition else { return false };
+        let mut block = Block::default();
+        let mut draft = Draft::new(&mut block, "");
+        let name = draft.name("type");
+        draft.text(name, event_type);
+        draft.finish();
+        expr.test_partly(block.event(0).fields()) != Some(false)
+    }
+
+    /// The types that the filter asks for by name.
+    pub fn named_types(&self) -> Vec<&str> {
+        let mut types = Vec::new();
+        if let Condition::Selector(expr) = &self.condition {
+            collect_types(expr, &mut types);
+        }
+        types.sort_unstable();
+        types.dedup();
+        types
+    }
+}
+
+fn collect_types<'a>(expr: &'a Expr, types: &mut Vec<&'a str>) {
+    match expr {
+        Expr::And(terms) | Expr::Or(terms) => terms.iter().for_each(|term| collect_types(term, types)),
+        Expr::In(subject, list) if matches!(&**subject, Expr::Attribute(path) if path.as_str() == "type") => {
+            types.extend(list.iter().map(String::as_str));
+        }
+        _ => {
+            if let Some((path, Comparison::Equal, Constant::Text(name))) = expr.as_attribute_test()
+                && path.as_str() == "type"
+            {
+                types.push(name);
+            }
+        }
+    }
+}

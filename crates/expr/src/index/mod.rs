@@ -1,0 +1,90 @@
+//! Finds the filters that an event may match without trying them all.
+//!
+//! Each filter is entered under a guard: equalities or ranges of which one must hold for it to
+//! match. An event costs one probe for each distinct guarded attribute.
+
+mod guard;
+mod intervals;
+
+use eventlets_model::{Event, Path, Value};
+use hashbrown::HashMap;
+
+use crate::Filter;
+use crate::xpath::XPath;
+use guard::{Atom, Literal, Rarity};
+use intervals::Intervals;
+
+#[derive(Default)]
+struct AttributeIndex {
+    texts: HashMap<String, Vec<u32>>,
+    scalars: HashMap<Literal<'static>, Vec<u32>>,
+    ranges: Intervals,
+}
+
+#[derive(Default)]
+pub struct PredicateIndex {
+    unguarded: Vec<u32>,
+    attributes: Vec<(Path, AttributeIndex)>,
+    xpaths: Vec<(XPath, HashMap<String, Vec<u32>>)>,
+}
+
+impl PredicateIndex {
+    /// Indexes filters under ids of the caller's choice, which need not be distinct.
+    pub fn new(filters: &[(u32, &Filter)]) -> Self {
+        let rarity = Rarity::of(filters.iter().map(|(_, filter)| *filter));
+        let mut unguarded = Vec::new();
+        let mut attributes = HashMap::<Path, AttributeIndex>::new();
+        let mut xpaths = HashMap::<String, (XPath, HashMap<String, Vec<u32>>)>::new();
+        for &(id, filter) in filters {
+            let Some(guard) = rarity.guard(filter) else {
+                unguarded.push(id);
+                continue;
+            };
+            for atom in guard {
+                match atom {
+                    Atom::Equals(path, literal) => {
+                        let index = attributes.entry(path.clone()).or_default();
+                        match literal.without_text() {
+                            Ok(scalar) => index.scalars.entry(scalar).or_default().push(id),
+                            Err(text) => index.texts.entry(text.to_owned()).or_default().push(id),
+                        }
+                    }
+                    Atom::Within(path, range) => attributes.entry(path.clone()).or_default().ranges.add(range, id),
+                    Atom::HasText(xpath, text) => {
+                        let (_, texts) = xpaths.entry(xpath.text().to_owned()).or_insert((xpath, HashMap::new()));
+                        texts.entry(text.to_owned()).or_default().push(id);
+                    }
+                }
+            }
+        }
+        attributes.values_mut().for_each(|index| index.ranges.build());
+        Self { unguarded, attributes: attributes.into_iter().collect(), xpaths: xpaths.into_values().collect() }
+    }
+
+    /// Sets `ids` to those whose filter may match, ascending. No other filter does.
+    pub fn candidates(&self, event: Event<'_>, ids: &mut Vec<u32>) {
+        ids.clear();
+        ids.extend_from_slice(&self.unguarded);
+        for (path, index) in &self.attributes {
+            let Some(value) = path.get(event.fields()) else { continue };
+            let equal = match value {
+                Value::Text(text) => index.texts.get(text),
+                _ => Literal::of(value).and_then(|literal| index.scalars.get(&literal.without_text().ok()?)),
+            };
+            ids.extend(equal.into_iter().flatten());
+            if let Some(number) = value.as_number() {
+                index.ranges.containing(number.to_f64(), ids);
+            }
+        }
+        if let Some(tree) = event.tree() {
+            for (xpath, texts) in &self.xpaths {
+                xpath.for_each_string(tree, |text| ids.extend(texts.get(text).into_iter().flatten()));
+            }
+        }
+        ids.sort_unstable();
+        ids.dedup();
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,41 @@
+//! The expressions that pick events and keys: JMS selectors, XPath 1.0, and an index over both.
+
+mod expr;
+mod filter;
+mod index;
+mod key_expr;
+mod like;
+mod reference;
+mod selector;
+mod xpath;
+
+pub use filter::Filter;
+pub use index::PredicateIndex;
+pub use key_expr::KeyExpr;
+pub use reference::{Presence, Reference};
+
+/// How deep an expression may nest. It keeps parsing and evaluation within any thread's stack.
+pub const MAX_NESTING: usize = 100;
+
+/// A mistake in an expression, or a doubt about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SyntaxError {
+    /// The byte of the expression to point at.
+    pub offset: usize,
+    pub message: String,
+}
+
+impl SyntaxError {
+    pub(crate) fn new(offset: usize, message: impl Into<String>) -> Self {
+        Self { offset, message: message.into() }
+    }
+
+    pub(crate) fn too_deep(offset: usize) -> Self {
+        Self::new(offset, format!("the expression nests deeper than the limit of {MAX_NESTING} levels"))
+    }
+}
+
+fn is_xpath(text: &str) -> bool {
+    text.trim_start().starts_with('/')
+}

@@ -1,0 +1,177 @@
+//! Evaluates XPath. Each method gives a term's value converted to one of the four types.
+
+use std::borrow::Cow;
+
+use eventlets_model::Number;
+use eventlets_model::xml::{self, NodeId, Tree};
+use smallvec::{SmallVec, smallvec};
+
+use super::syntax::{Axis, NodeTest, Start, Step, Term, Type};
+use crate::MAX_NESTING;
+use crate::expr::Comparison;
+
+/// In document order, without repeats.
+pub(super) type Nodes = SmallVec<[NodeId; 4]>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Focus<'a> {
+    pub tree: Tree<'a>,
+    pub node: NodeId,
+    pub position: usize,
+    pub size: usize,
+}
+
+impl<'a> Focus<'a> {
+    pub fn root(tree: Tree<'a>) -> Self {
+        Self { tree, node: Tree::ROOT, position: 1, size: 1 }
+    }
+
+    pub fn boolean(self, term: &'a Term) -> bool {
+        match (term, term.yields()) {
+            (Term::Or(terms), _) => terms.iter().any(|term| self.boolean(term)),
+            (Term::And(terms), _) => terms.iter().all(|term| self.boolean(term)),
+            (Term::Compare(comparison, sides), _) => self.compare(*comparison, &sides[0], &sides[1]),
+            (Term::Call(function, arguments), Type::Boolean) => function.boolean(self, arguments),
+            (_, Type::Number) => self.number(term).abs() > 0.0,
+            (_, Type::String) => !self.string(term).is_empty(),
+            _ => self.first(term).is_some(),
+        }
+    }
+
+    pub fn number(self, term: &'a Term) -> f64 {
+        match (term, term.yields()) {
+            (Term::Number(number), _) => *number,
+            (Term::Arithmetic(operator, sides), _) => operator.on_floats(self.number(&sides[0]), self.number(&sides[1])),
+            (Term::Modulo(sides), _) => self.number(&sides[0]) % self.number(&sides[1]),
+            (Term::Call(function, arguments), Type::Number) => function.number(self, arguments),
+            (_, Type::Boolean) => f64::from(self.boolean(term)),
+            _ => to_number(&self.string(term)),
+        }
+    }
+
+    #[inline]
+    pub fn string(self, term: &'a Term) -> Cow<'a, str> {
+        match (term, term.yields()) {
+            (Term::Literal(text), _) => Cow::Borrowed(text),
+            (Term::Call(function, arguments), Type::String) => function.string(self, arguments),
+            (_, Type::Boolean) => Cow::Borrowed(if self.boolean(term) { "true" } else { "false" }),
+            (_, Type::Number) => Cow::Owned((self.number(term) + 0.0).to_string().replace("inf", "Infinity")),
+            _ => self.first(term).map_or(Cow::Borrowed(""), |node| self.tree.string_value(node)),
+        }
+    }
+
+    pub fn nodes(self, term: &'a Term) -> Nodes {
+        match term {
+            Term::Path(start, steps) => {
+                let from = match start {
+                    Start::Root => smallvec![Tree::ROOT],
+                    Start::Context => smallvec![self.node],
+                    Start::Nodes(term) => self.nodes(term),
+                };
+                steps.iter().fold(from, |from, step| self.step(&from, step))
+            }
+            Term::Union(sides) => in_order(sides.iter().flat_map(|side| self.nodes(side)).collect()),
+            Term::Filtered(term, predicates) => self.filter(self.nodes(term), predicates),
+            _ => Nodes::new(),
+        }
+    }
+
+    #[inline]
+    pub fn first(self, term: &'a Term) -> Option<NodeId> {
+        self.find(term, &|_| true)
+    }
+
+    /// The first selected node that passes `test`. Most paths only go down by name, and need no node-set.
+    #[inline]
+    fn find(self, term: &'a Term, test: &impl Fn(NodeId) -> bool) -> Option<NodeId> {
+        let is_plain = |step: &Step| {
+            matches!((step.axis, &step.test), (Axis::Child | Axis::Attribute, NodeTest::Name(_))) && step.predicates.is_empty()
+        };
+        match term {
+            Term::Path(start @ (Start::Root | Start::Context), steps)
+                if steps.len() < MAX_NESTING && steps.iter().all(is_plain) =>
+            {
+                descend(self.tree, if matches!(start, Start::Root) { Tree::ROOT } else { self.node }, steps, test)
+            }
+            _ => self.nodes(term).into_iter().find(|&node| test(node)),
+        }
+    }
+
+    fn step(self, from: &[NodeId], step: &'a Step) -> Nodes {
+        let mut selected = Nodes::new();
+        for &node in from {
+            let mut along = Nodes::new();
+            step.axis.walk(self.tree, node, |node| along.extend(step.accepts(self.tree, node).then_some(node)));
+            selected.extend(self.filter(along, &step.predicates));
+            // Overlapping axes repeat nodes; dropping them as we go keeps memory linear.
+            if selected.len() > 2 * self.tree.within(Tree::ROOT).end {
+                selected = in_order(selected);
+            }
+        }
+        in_order(selected)
+    }
+
+    fn filter(self, mut nodes: Nodes, predicates: &'a [Term]) -> Nodes {
+        for predicate in predicates {
+            let mut focus = Self { position: 0, size: nodes.len(), ..self };
+            nodes.retain(|node| {
+                focus = Self { node: *node, position: focus.position + 1, ..focus };
+                match predicate.yields() {
+                    Type::Number => focus.number(predicate) == focus.position as f64,
+                    _ => focus.boolean(predicate),
+                }
+            });
+        }
+        nodes
+    }
+
+    /// Section 3.4: a node-set compares as any one of its nodes, except with a boolean.
+    fn compare(self, comparison: Comparison, left: &'a Term, right: &'a Term) -> bool {
+        let numbers = |left: f64, right: f64| comparison.holds(left.partial_cmp(&right));
+        let strings = |left: &str, right: &str| match comparison.is_equality() {
+            true => comparison.holds_if_same(left == right),
+            false => numbers(to_number(left), to_number(right)),
+        };
+        let booleans = || numbers(f64::from(self.boolean(left)), f64::from(self.boolean(right)));
+        let any_left = |test: &dyn Fn(&str) -> bool| self.find(left, &|node| test(&self.tree.string_value(node))).is_some();
+        match (left.yields(), right.yields()) {
+            (Type::Nodes, Type::Nodes) => {
+                let others: Vec<_> = self.nodes(right).into_iter().map(|node| self.tree.string_value(node)).collect();
+                any_left(&|text| others.iter().any(|other| strings(text, other)))
+            }
+            (Type::Nodes, Type::String) => {
+                let other = self.string(right);
+                any_left(&|text| strings(text, &other))
+            }
+            (Type::Nodes, Type::Number) => {
+                let other = self.number(right);
+                any_left(&|text| numbers(to_number(text), other))
+            }
+            (Type::Nodes, Type::Boolean) => booleans(),
+            (_, Type::Nodes) => self.compare(comparison.mirrored(), right, left),
+            (Type::Boolean, _) | (_, Type::Boolean) if comparison.is_equality() => booleans(),
+            (Type::String, Type::String) => strings(&self.string(left), &self.string(right)),
+            _ => numbers(self.number(left), self.number(right)),
+        }
+    }
+}
+
+fn descend(tree: Tree<'_>, node: NodeId, steps: &[Step], test: &impl Fn(NodeId) -> bool) -> Option<NodeId> {
+    let Some((step, rest)) = steps.split_first() else { return test(node).then_some(node) };
+    tree.members(node).filter(|&member| step.accepts(tree, member)).find_map(|member| descend(tree, member, rest, test))
+}
+
+fn in_order(mut nodes: Nodes) -> Nodes {
+    nodes.sort_unstable();
+    nodes.dedup();
+    nodes
+}
+
+/// XPath numbers have neither an exponent nor a plus sign.
+pub(super) fn to_number(text: &str) -> f64 {
+    let text = xml::trim(text);
+    if !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.' || byte == b'-') {
+        return f64::NAN;
+    }
+    Number::infer(text).or_else(|| Number::parse(text)).map_or(f64::NAN, Number::to_f64)
+}
