@@ -17,8 +17,12 @@ impl App {
     pub fn new(mut prototypes: Vec<Prototype>, tables: Tables) -> Result<Self, Diagnostic> {
         prototypes.sort_by(|a, b| a.name.cmp(&b.name));
         if let Some([first, second]) = prototypes.array_windows().find(|[a, b]| a.name == b.name) {
-            let other = first.place.as_ref().map(|place| format!("; the other is at {place}")).unwrap_or_default();
-            return Err(Diagnostic::at(second.place.clone(), format!("two eventlets are named {}{other}", first.name)));
+            let other =
+                first.place.as_ref().map(|place| format!("; the other is at {place}")).unwrap_or_default();
+            return Err(Diagnostic::at(
+                second.place.clone(),
+                format!("two eventlets are named {}{other}", first.name),
+            ));
         }
         Ok(Self { monitors: Monitors::new(&prototypes), prototypes, tables })
     }
@@ -42,7 +46,9 @@ impl App {
 
     /// Whether XML events must be decoded with their tree.
     pub fn uses_xpath(&self) -> bool {
-        let uses = |prototype: &Prototype| prototype.key.is_xpath() || prototype.subscriptions().any(|f| f.is_xpath());
+        let uses = |prototype: &Prototype| {
+            prototype.key.is_xpath() || prototype.subscriptions().any(|f| f.is_xpath())
+        };
         self.prototypes.iter().any(uses)
     }
 }

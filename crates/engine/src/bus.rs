@@ -72,7 +72,8 @@ impl Bus {
     }
 
     pub fn is_endless(&self) -> bool {
-        self.steps > MAX_CYCLE_STEPS + self.allowance || (self.steps > 0 && self.queued_bytes > MAX_CYCLE_BYTES)
+        self.steps > MAX_CYCLE_STEPS + self.allowance
+            || (self.steps > 0 && self.queued_bytes > MAX_CYCLE_BYTES)
     }
 
     /// Drops what is queued. Returns who took part in the cycle, and its next event.

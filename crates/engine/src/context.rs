@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use compact_str::CompactString;
-use hashbrown::HashMap;
 use eventlets_model::key::stable_name_hash;
 use eventlets_model::time::InstantWriter;
-use eventlets_model::{Event, Fields, Key, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json};
+use eventlets_model::{
+    Block, Event, Fields, Key, MAX_DEPTH, MAX_RECORD_BYTES, Millis, Typing, Value, did_you_mean, excerpt,
+    json,
+};
+use hashbrown::HashMap;
 
 use crate::{MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
 
@@ -111,28 +114,35 @@ impl<'a> HookContext<'a> {
         Ok(found.get(key))
     }
 
-    /// Starts an event, whose attributes the caller then writes.
     #[inline]
-    pub fn publish(&mut self, event_type: &str) -> Result<Publication<'_>, Refusal> {
+    pub fn publish(&mut self, event_type: &str, attributes: &Attributes) -> Result<(), Refusal> {
         if event_type.is_empty() {
             return Err(Refusal("the type of a published event cannot be empty".to_owned()));
         }
-        let advertised = self.situation.prototype.publishes.as_ref();
-        let unadvertised = advertised.is_some_and(|types| !types.iter().any(|each| each == event_type));
         let start = self.lines.len();
+        if self.staged.published.first().is_some_and(|first| start - first.start > MAX_HOOK_OUTPUT_BYTES) {
+            return Err(Refusal(format!("one hook can publish at most {} MiB", MAX_HOOK_OUTPUT_BYTES >> 20)));
+        }
         self.lines.extend_from_slice(b"{\"type\":");
         json::write_text(self.lines, event_type);
-        let time_start = self.lines.len();
-        self.lines.extend_from_slice(b",\"time\":\"");
-        self.staged.instants.write(self.lines, self.situation.now);
-        self.lines.push(b'"');
-        Ok(Publication {
-            clock_time: time_start..self.lines.len(),
-            unadvertised: unadvertised.then(|| event_type.to_owned()),
-            start: Some(start),
-            lines: self.lines,
-            staged: self.staged,
-        })
+        if !attributes.has_time {
+            self.lines.extend_from_slice(b",\"time\":\"");
+            self.staged.instants.write(self.lines, self.situation.now);
+            self.lines.push(b'"');
+        }
+        self.lines.extend_from_slice(&attributes.members);
+        self.lines.extend_from_slice(b"}\n");
+        let line = start..self.lines.len();
+        if line.len() > MAX_RECORD_BYTES {
+            self.lines.truncate(start);
+            return Err(Refusal::event_too_large());
+        }
+        self.stage().published.push(line);
+        let advertised = self.situation.prototype.publishes.as_ref();
+        if advertised.is_some_and(|types| !types.iter().any(|each| each == event_type)) {
+            self.staged.unadvertised.push(event_type.to_owned());
+        }
+        Ok(())
     }
 
     pub fn set_timer(&mut self, name: &str, delay: Millis) -> Result<(), Refusal> {
@@ -214,68 +224,67 @@ impl<'a> HookContext<'a> {
     }
 }
 
-/// An event being written as JSON. Dropping it without [`send`](Self::send) publishes nothing.
-pub struct Publication<'a> {
-    lines: &'a mut Vec<u8>,
-    staged: &'a mut Staged,
-    /// Where the line starts, until it is sent.
-    start: Option<usize>,
-    clock_time: Range<usize>,
-    unadvertised: Option<String>,
+/// The attributes of an event to publish, as JSON.
+#[derive(Default)]
+pub struct Attributes {
+    /// Each with a comma before it.
+    members: Vec<u8>,
+    has_time: bool,
 }
 
-impl Publication<'_> {
+impl Attributes {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.members.clear();
+        self.has_time = false;
+    }
+
     /// Writes an attribute's name and returns the buffer for its value, as JSON on one line.
     /// `None` for `type`, which the publisher's own type overrides.
     #[inline]
-    pub fn attribute(&mut self, name: &str) -> Result<Option<&mut Vec<u8>>, Refusal> {
+    pub fn begin(&mut self, name: &str) -> Result<Option<&mut Vec<u8>>, Refusal> {
         match name {
             "type" => return Ok(None),
-            "time" => drop(self.lines.drain(std::mem::take(&mut self.clock_time))),
+            "time" => self.has_time = true,
             _ if name.starts_with('$') => {
-                return Err(Refusal(format!("cannot publish `{}`: names that start with $ are reserved", excerpt(name))));
+                return Err(Refusal(format!(
+                    "cannot publish `{}`: names that start with $ are reserved",
+                    excerpt(name)
+                )));
             }
             _ => {}
         }
-        self.lines.push(b',');
-        json::write_text(self.lines, name);
-        self.lines.push(b':');
-        Ok(Some(self.lines))
+        self.members.push(b',');
+        json::write_text(&mut self.members, name);
+        self.members.push(b':');
+        Ok(Some(&mut self.members))
     }
 
-    /// Adds attributes that are already JSON, without the braces. None is `type`, `time` or reserved.
+    /// Takes the members of a compact JSON object.
     #[inline]
-    pub fn plain_attributes(&mut self, members: &[u8]) {
-        if !members.is_empty() {
-            self.lines.push(b',');
-            self.lines.extend_from_slice(members);
+    pub fn extend_from_json(&mut self, object: &[u8]) -> Result<(), Refusal> {
+        let [b'{', members @ .., b'}'] = object else {
+            return Err(Refusal("the attributes of a published event must be an object".to_owned()));
+        };
+        // Text in which no name needs a second look, and which cannot nest too deep, is copied as it is.
+        let is_special =
+            |at: usize| matches!(members[at + 1..], [b'$', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
+        let is_doubtful = |(at, byte): (usize, &u8)| (*byte == b'"' && is_special(at)) || *byte == b'\n';
+        if members.len() < 2 * MAX_DEPTH && !members.iter().enumerate().any(is_doubtful) {
+            self.members.extend((!members.is_empty()).then_some(b','));
+            self.members.extend_from_slice(members);
+            return Ok(());
         }
-    }
-
-    #[inline]
-    pub fn send(mut self) -> Result<(), Refusal> {
-        self.lines.extend_from_slice(b"}\n");
-        let line = self.start.unwrap_or_default()..self.lines.len();
-        if line.len() > MAX_RECORD_BYTES {
+        if object.len() > MAX_RECORD_BYTES {
             return Err(Refusal::event_too_large());
         }
-        if self.staged.published.first().is_some_and(|first| line.end - first.start > MAX_HOOK_OUTPUT_BYTES) {
-            return Err(Refusal(format!("one hook can publish at most {} MiB", MAX_HOOK_OUTPUT_BYTES >> 20)));
+        let mut block = Block::default();
+        json::decode(&String::from_utf8_lossy(object), &Typing::default(), &mut block)
+            .map_err(|error| Refusal(format!("cannot publish these attributes: {error}")))?;
+        for field in block.event(0).fields().iter() {
+            self.begin(field.name())?.into_iter().for_each(|out| json::write_value(out, field.value()));
         }
-        self.start = None;
-        self.staged.is_dirty = true;
-        self.staged.published.push(line);
-        self.staged.unadvertised.extend(self.unadvertised.take());
         Ok(())
-    }
-}
-
-impl Drop for Publication<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(start) = self.start {
-            self.lines.truncate(start);
-        }
     }
 }
 

@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use eventlets_model::time::format_instant;
-use eventlets_model::{Block, Diagnostic, Event, Key, KeyBuf, Millis, Origin, OwnedEvent, Typing, excerpt, json};
+use eventlets_model::{
+    Block, Diagnostic, Event, Key, KeyBuf, Millis, Origin, OwnedEvent, Typing, excerpt, json,
+};
 
 use crate::bus::{Bus, Posted};
 use crate::effects::Cause;
@@ -40,7 +42,10 @@ pub enum Progress {
 #[derive(Clone, Debug)]
 pub enum Command {
     /// Also lifts a bar from recreation.
-    Instantiate { params: Option<OwnedEvent>, validity: Option<Box<Validity>> },
+    Instantiate {
+        params: Option<OwnedEvent>,
+        validity: Option<Box<Validity>>,
+    },
     Complete,
     Remove,
     Pause,
@@ -86,7 +91,9 @@ impl Engine {
     /// The clock starts at the first time that the engine is advanced to.
     pub fn new(app: Arc<App>, config: Config, watch: &Arc<Watch>) -> Result<Self, Diagnostic> {
         let populations = ((0..).zip(app.prototypes()))
-            .map(|(id, prototype)| Ok(Population::new(id, prototype.clone(), prototype.program.start(watch)?)))
+            .map(|(id, prototype)| {
+                Ok(Population::new(id, prototype.clone(), prototype.program.start(watch)?))
+            })
             .collect::<Result<Vec<_>, Diagnostic>>()?;
         let world = World {
             bus: app.is_network().then(|| Bus::new(populations.len())),
@@ -110,11 +117,6 @@ impl Engine {
         })
     }
 
-    /// Tells the engine that its input has turned out to have no times.
-    pub fn lose_clock(&mut self) {
-        self.world.config.has_clock = false;
-    }
-
     #[inline]
     pub fn effects(&mut self) -> &mut Effects {
         &mut self.world.effects
@@ -134,15 +136,20 @@ impl Engine {
     #[inline]
     pub fn advance(&mut self, time: Millis) -> Progress {
         let time = time.max(self.world.now);
-        let is_idle = self.agenda.peek().is_none_or(|Reverse((due, _))| *due > time)
-            && self.due.slots.is_empty()
-            && self.due_eventlets.is_empty()
-            && self.world.bus.as_ref().is_none_or(Bus::is_empty);
-        if !is_idle && self.work_until(time) == Progress::More {
+        if !self.is_idle_until(time) && self.work_until(time) == Progress::More {
             return Progress::More;
         }
         self.world.now = time;
         Progress::Done
+    }
+
+    /// Whether nothing happens up to and at `time`, unless there is input.
+    #[inline]
+    pub fn is_idle_until(&self, time: Millis) -> bool {
+        self.agenda.peek().is_none_or(|Reverse((due, _))| *due > time)
+            && self.due.slots.is_empty()
+            && self.due_eventlets.is_empty()
+            && self.world.bus.as_ref().is_none_or(Bus::is_empty)
     }
 
     fn work_until(&mut self, time: Millis) -> Progress {
@@ -177,7 +184,9 @@ impl Engine {
             self.world.now = due;
             self.begin(Cause::Clock);
         }
-        while let Some(&Reverse((due, id))) = self.agenda.peek().filter(|Reverse((due, _))| *due <= self.world.now) {
+        while let Some(&Reverse((due, id))) =
+            self.agenda.peek().filter(|Reverse((due, _))| *due <= self.world.now)
+        {
             self.agenda.pop();
             if self.populations[id].announced != due {
                 continue;
@@ -217,10 +226,18 @@ impl Engine {
     }
 
     /// Takes the input at `position`: a command to one instance.
-    pub fn command(&mut self, position: u64, eventlet: &str, key: KeyBuf, command: Command) -> Result<(), CommandError> {
+    pub fn command(
+        &mut self,
+        position: u64,
+        eventlet: &str,
+        key: KeyBuf,
+        command: Command,
+    ) -> Result<(), CommandError> {
         let route = self.route_to(eventlet, key).ok_or(CommandError::NoEventlet)?;
         self.begin(Cause::Input(position));
-        self.with_population(route.eventlet as usize, |population, world| population.obey(&route, command, world))
+        self.with_population(route.eventlet as usize, |population, world| {
+            population.obey(&route, command, world)
+        })
     }
 
     /// Ends the input: the clock stops, and each eventlet in turn has its instances removed.
@@ -237,7 +254,9 @@ impl Engine {
                 continue;
             }
             let order = || Network::of(&self.world.app).removal_order().into_iter().rev().collect();
-            let Some(eventlet) = self.ending_eventlets.get_or_insert_with(order).pop() else { return Progress::Done };
+            let Some(eventlet) = self.ending_eventlets.get_or_insert_with(order).pop() else {
+                return Progress::Done;
+            };
             self.ending = Turn { eventlet, slots: self.populations[eventlet].begin_end() };
         }
         Progress::More
@@ -254,15 +273,22 @@ impl Engine {
     #[inline]
     fn dispatch(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
         let widened = self.wants_every_event().then(|| self.with_routes_to_own_untils(event, routes));
-        for route in widened.as_deref().unwrap_or(routes).iter().filter(|route| Some(route.eventlet) != skipped) {
-            self.with_population(route.eventlet as usize, |population, world| population.accept(event, route, world));
+        for route in
+            widened.as_deref().unwrap_or(routes).iter().filter(|route| Some(route.eventlet) != skipped)
+        {
+            self.with_population(route.eventlet as usize, |population, world| {
+                population.accept(event, route, world)
+            });
         }
     }
 
     fn with_routes_to_own_untils(&self, event: Event<'_>, routes: &[Route]) -> Vec<Route> {
         let app = &self.world.app;
-        let route_to = |&id: &u32| app.monitors.route_to(id, app.prototypes()[id as usize].key.key_of(event), false, false);
-        let mut all: Vec<Route> = routes.iter().cloned().chain(self.with_own_untils.iter().map(route_to)).collect();
+        let route_to = |&id: &u32| {
+            app.monitors.route_to(id, app.prototypes()[id as usize].key.key_of(event), false, false)
+        };
+        let mut all: Vec<Route> =
+            routes.iter().cloned().chain(self.with_own_untils.iter().map(route_to)).collect();
         all.sort_by_key(|route| route.eventlet);
         all.dedup_by_key(|route| route.eventlet);
         all
@@ -276,12 +302,14 @@ impl Engine {
         match json::decode(&posted.line, &Typing::default(), &mut block) {
             Ok(()) => {
                 block.stamp_last(Some(self.world.now), Origin::default());
-                self.world.app.route(block.event(0), &mut candidates, &mut routes);
+                self.world.app.route(block.event(0), &mut candidates, |route| routes.push(route));
                 self.dispatch(block.event(0), &routes, skipped);
             }
             Err(error) => {
-                let message = format!("{} published an event that cannot be delivered: {error}", publisher.name);
-                self.world.report(Key::default(), Report::Fault(Diagnostic::at(publisher.place.clone(), message)));
+                let message =
+                    format!("{} published an event that cannot be delivered: {error}", publisher.name);
+                self.world
+                    .report(Key::default(), Report::Fault(Diagnostic::at(publisher.place.clone(), message)));
             }
         }
         block.clear();
@@ -292,9 +320,11 @@ impl Engine {
     #[cold]
     fn break_cycle(&mut self) {
         let Some((cycling, next)) = self.world.bus.as_mut().map(Bus::break_cycle) else { return };
-        let prototypes: Vec<_> = cycling.iter().map(|&id| &self.world.app.prototypes()[id as usize]).collect();
+        let prototypes: Vec<_> =
+            cycling.iter().map(|&id| &self.world.app.prototypes()[id as usize]).collect();
         let names: Vec<&str> = prototypes.iter().map(|prototype| prototype.name.as_str()).collect();
-        let next = next.map(|posted| format!("; the next event was {}", excerpt(&posted.line))).unwrap_or_default();
+        let next =
+            next.map(|posted| format!("; the next event was {}", excerpt(&posted.line))).unwrap_or_default();
         let message = format!(
             "a publishing cycle never ends: at {}, events of {} kept causing more of them{next}",
             format_instant(self.world.now),

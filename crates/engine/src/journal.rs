@@ -49,6 +49,10 @@ impl Journal {
         self.events.text_len() + self.entries.len() * size_of::<Entry>() >= state_bytes
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.events.clear();
         self.entries.clear();

@@ -24,7 +24,7 @@ mod validity;
 mod watch;
 
 pub use app::App;
-pub use context::{HookContext, Publication, Refusal};
+pub use context::{Attributes, HookContext, Refusal};
 pub use effects::{DeadLetter, Effect, Effects, Report, Stamp};
 pub use engine::{Command, CommandError, Config, Engine, Progress};
 pub use journal::Journal;

@@ -26,7 +26,8 @@ impl Network {
 
     /// The eventlets whose filter or `until` an event of this type could match.
     pub fn consumers(app: &App, event_type: &str) -> Vec<usize> {
-        let may_accept = |&id: &usize| app.prototypes()[id].subscriptions().any(|f| f.may_accept_type(event_type));
+        let may_accept =
+            |&id: &usize| app.prototypes()[id].subscriptions().any(|f| f.may_accept_type(event_type));
         (0..app.prototypes().len()).filter(may_accept).collect()
     }
 

@@ -45,8 +45,10 @@ pub(crate) struct Monitors {
 
 impl Monitors {
     pub fn new(prototypes: &[Prototype]) -> Self {
-        let filters: Vec<_> =
-            (0..).zip(prototypes).flat_map(|(id, each)| each.subscriptions().map(move |filter| (id, filter))).collect();
+        let filters: Vec<_> = (0..)
+            .zip(prototypes)
+            .flat_map(|(id, each)| each.subscriptions().map(move |filter| (id, filter)))
+            .collect();
         Self {
             index: (prototypes.len() > FEW_EVENTLETS).then(|| PredicateIndex::new(&filters)),
             name_hashes: prototypes.iter().map(|prototype| stable_name_hash(&prototype.name)).collect(),
@@ -56,21 +58,22 @@ impl Monitors {
 
     #[inline]
     pub fn route_to(&self, eventlet: u32, key: Option<KeyBuf>, passes: bool, ends: bool) -> Route {
-        let stable = key.as_ref().map_or(0, |key| key.as_key().stable_hash(self.name_hashes[eventlet as usize]));
+        let stable =
+            key.as_ref().map_or(0, |key| key.as_key().stable_hash(self.name_hashes[eventlet as usize]));
         let partition = (stable % u64::from(PARTITIONS)) as u16;
         Route { key, eventlet, hash: self.hasher.hash_one(stable) as u32, partition, passes, ends }
     }
 }
 
 impl App {
-    /// Appends the event's routes in eventlet order. `candidates` is scratch space.
+    /// Hands `visit` the event's routes in eventlet order. `candidates` is scratch space.
     #[inline]
-    pub fn route(&self, event: Event<'_>, candidates: &mut Vec<u32>, routes: &mut Vec<Route>) {
+    pub fn route(&self, event: Event<'_>, candidates: &mut Vec<u32>, mut visit: impl FnMut(Route)) {
         let mut try_eventlet = |id: u32| {
             let prototype = &self.prototypes()[id as usize];
             let (passes, ends) = (prototype.filter.matches(event), prototype.validity.ends_on(event));
             if passes || ends {
-                routes.push(self.monitors.route_to(id, prototype.key.key_of(event), passes, ends));
+                visit(self.monitors.route_to(id, prototype.key.key_of(event), passes, ends));
             }
         };
         match &self.monitors.index {

@@ -58,7 +58,10 @@ impl FromStr for Rate {
         let read = || {
             let (events, window) = text.split_once('/')?;
             let one = if window.trim_start().starts_with(char::is_alphabetic) { "1" } else { "" };
-            Some(Self { events: events.trim().parse().ok()?, window: parse_duration(&format!("{one}{window}")).ok()? })
+            Some(Self {
+                events: events.trim().parse().ok()?,
+                window: parse_duration(&format!("{one}{window}")).ok()?,
+            })
         };
         read().filter(|rate| rate.events > 0 && rate.window > 0).ok_or_else(|| {
             format!("{:?} is not a rate; write events and a duration above zero, like 10/1m", excerpt(text))

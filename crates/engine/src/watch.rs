@@ -1,5 +1,6 @@
 //! How a driver, which has a clock, tells a running hook that its time is up.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -29,7 +30,7 @@ impl Watch {
         let mut watched = self.watched.lock();
         let has_alarm = alarm.is_some();
         watched.push((name.to_owned(), alarm));
-        Watched { watch: self.clone(), call: watched.len() as u64, has_alarm }
+        Watched { watch: self.clone(), call: Cell::new(watched.len() as u64), has_alarm }
     }
 
     pub fn current(&self) -> Option<Call> {
@@ -65,17 +66,17 @@ fn index_of(call: u64) -> usize {
 /// One eventlet's end of a [`Watch`]. Once it is dropped, its alarm is not called again.
 pub struct Watched {
     watch: Arc<Watch>,
-    call: u64,
+    call: Cell<u64>,
     has_alarm: bool,
 }
 
 impl Watched {
     /// Runs user code against the time budget, and says whether it overran.
     #[inline]
-    pub fn run<T>(&mut self, hook: impl FnOnce() -> T) -> (T, bool) {
+    pub fn run<T>(&self, hook: impl FnOnce() -> T) -> (T, bool) {
         let running = &self.watch.running;
-        self.call = self.call.wrapping_add(1 << ID_BITS) & !OVERRUN;
-        running.store(self.call, Ordering::Relaxed);
+        self.call.update(|call| call.wrapping_add(1 << ID_BITS) & !OVERRUN);
+        running.store(self.call.get(), Ordering::Relaxed);
         let result = hook();
         let state = if self.has_alarm {
             running.swap(IDLE, Ordering::SeqCst)
@@ -96,7 +97,7 @@ impl Watched {
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        if let Some((_, alarm)) = self.watch.watched.lock().get_mut(index_of(self.call)) {
+        if let Some((_, alarm)) = self.watch.watched.lock().get_mut(index_of(self.call.get())) {
             *alarm = None;
         }
     }

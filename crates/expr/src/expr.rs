@@ -138,7 +138,9 @@ impl Comparison {
 impl Expr {
     pub fn test(&self, fields: Fields<'_>) -> Option<bool> {
         match self {
-            Self::Compare(comparison, sides) => comparison.apply(sides[0].value(fields), sides[1].value(fields)),
+            Self::Compare(comparison, sides) => {
+                comparison.apply(sides[0].value(fields), sides[1].value(fields))
+            }
             Self::And(terms) => decide(terms.iter().map(|term| term.test(fields)), false),
             Self::Or(terms) => decide(terms.iter().map(|term| term.test(fields)), true),
             Self::Not(inner) => inner.test(fields).map(|holds| !holds),
@@ -210,7 +212,9 @@ impl Expr {
         let Self::Compare(comparison, sides) = self else { return None };
         match &**sides {
             [Self::Attribute(path), Self::Constant(constant)] => Some((path, *comparison, constant)),
-            [Self::Constant(constant), Self::Attribute(path)] => Some((path, comparison.mirrored(), constant)),
+            [Self::Constant(constant), Self::Attribute(path)] => {
+                Some((path, comparison.mirrored(), constant))
+            }
             _ => None,
         }
     }

@@ -23,7 +23,10 @@ pub struct Reference {
 pub enum Presence {
     Absent,
     /// It is there, but as `found` it can never compare with what is `wanted`.
-    Mistyped { found: &'static str, wanted: &'static str },
+    Mistyped {
+        found: &'static str,
+        wanted: &'static str,
+    },
     Usable,
 }
 
@@ -37,6 +40,10 @@ impl Reference {
             Target::Attribute(path) => path.as_str(),
             Target::Nodes(xpath) => xpath.text(),
         }
+    }
+
+    pub fn wants(&self) -> Option<&'static str> {
+        self.wants
     }
 
     pub fn is_xpath(&self) -> bool {
@@ -79,5 +86,9 @@ fn collect(expr: &Expr, wants: Option<&'static str>, references: &mut Vec<Refere
 }
 
 pub(crate) fn in_xpath(xpath: &XPath) -> Vec<Reference> {
-    xpath.named_paths().into_iter().map(|path| Reference { target: Target::Nodes(path), wants: None }).collect()
+    xpath
+        .named_paths()
+        .into_iter()
+        .map(|path| Reference { target: Target::Nodes(path), wants: None })
+        .collect()
 }

@@ -1,0 +1,90 @@
+//! Reads event files as people have them.
+//!
+//! Reading is split so that most of it runs in parallel. A [`Reader`] only cuts the input into
+//! [`Chunk`]s of raw records, in the order to run them. A [`Decoder`] turns a chunk into events, on
+//! any thread. What cannot be read becomes a [`Reject`], and what may be misread a [`Doubt`].
+
+mod bytes;
+mod chunk;
+mod csv;
+mod decode;
+mod frame;
+mod json;
+mod options;
+mod order;
+mod source;
+mod stray;
+mod times;
+mod xml;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub use chunk::Chunk;
+pub use decode::{Decoded, Decoder, Doubt, Reject};
+pub use encoding_rs::Encoding;
+pub use options::{Format, Header, Options, Order, TimeUnit, TimeUse};
+pub use stray::StrayRule;
+
+use order::Ordered;
+use source::Source;
+
+/// Input that cannot be read at all, or not without a choice by the user.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InputError(pub String);
+
+/// The inputs of a run, opened and understood.
+pub struct Input {
+    pub reader: Reader,
+    pub decoder: Arc<Decoder>,
+    /// What was assumed about them, for the user to check.
+    pub notes: Vec<String>,
+    /// Whether reading can block for as long as someone else likes, as with a pipe.
+    pub is_live: bool,
+    /// The size of the files, unless live, and how much of that has been read.
+    pub total_bytes: u64,
+    pub read_bytes: Arc<AtomicU64>,
+}
+
+impl Input {
+    /// The path `-` is standard input. This waits for the first record of each input.
+    pub fn open(paths: &[PathBuf], options: &Options) -> Result<Self, InputError> {
+        let read_bytes = Arc::default();
+        let (mut sources, mut decoder, mut notes) = (Vec::new(), Decoder::default(), Vec::new());
+        for (index, path) in (0..).zip(paths) {
+            let (source, plan) = Source::open(path, index, options, &read_bytes, &mut notes)?;
+            sources.push(source);
+            decoder.add(plan);
+        }
+        let is_live = sources.iter().any(Source::is_live);
+        let total_bytes = sources.iter().filter_map(|source| source.size).sum();
+        let decoder = Arc::new(decoder);
+        let reader = Reader(match (sources.len(), options.order) {
+            (1, Order::AsGiven) => Feed::One(sources.remove(0)),
+            _ => Feed::Ordered(Box::new(Ordered::new(sources, decoder.clone(), options))),
+        });
+        Ok(Self { reader, decoder, notes, is_live, total_bytes, read_bytes })
+    }
+}
+
+enum Feed {
+    One(Source),
+    Ordered(Box<Ordered>),
+}
+
+pub struct Reader(Feed);
+
+impl Reader {
+    /// Replaces the chunk's records with the next ones. `false` at the end of input.
+    pub fn read(&mut self, chunk: &mut Chunk) -> Result<bool, InputError> {
+        match &mut self.0 {
+            Feed::One(source) => Ok(source.read(chunk)),
+            Feed::Ordered(ordered) => ordered.read(chunk),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

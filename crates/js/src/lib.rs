@@ -1,0 +1,73 @@
+//! Eventlets written in JavaScript, run by QuickJS.
+//!
+//! Each eventlet gets a runtime of its own in each engine, so one cannot take another down. A
+//! runtime holds no file, network or process functions, and after loading nothing in it can be
+//! changed but the state of the instance whose hook is running.
+
+mod convert;
+mod declaration;
+mod host;
+mod logic;
+mod publish;
+mod quickjs;
+mod realm;
+mod source;
+mod state;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use eventlets_engine::{Logic, Program, Prototype, Watch};
+use eventlets_model::{Diagnostic, Millis, Place};
+
+use realm::Realm;
+use source::Sources;
+
+/// What one hook may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// Enforced by whoever interrupts the [`Watch`]; it is given here for messages.
+    pub time_ms: Millis,
+    /// Also the limit on one instance's state.
+    pub memory_bytes: usize,
+}
+
+/// A JavaScript file of an app.
+pub struct Loaded {
+    /// `None` if its default export is not a class.
+    pub prototype: Option<Prototype>,
+    /// The files that it imports, directly or not, relative to the app's folder.
+    pub imports: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+    /// What it logged while loading.
+    pub log: Vec<String>,
+}
+
+/// Loads `file`, a name within the app's folder `root`. Its top-level code runs under `watch`.
+pub fn load(root: &Path, file: &str, budget: Budget, watch: &Arc<Watch>) -> Result<Loaded, Diagnostic> {
+    let sources = Arc::new(Sources::read(root, file)?);
+    let mut realm = Realm::new(&sources, budget, watch)?;
+    let log = realm.load(true)?;
+    let imports = sources.names().filter(|name| *name != file).map(str::to_owned).collect();
+    let mut warnings = Vec::new();
+    let prototype = declaration::read(&realm, Arc::new(Script { sources, budget }), &mut warnings)?;
+    Ok(Loaded { prototype, imports, warnings, log })
+}
+
+struct Script {
+    sources: Arc<Sources>,
+    budget: Budget,
+}
+
+impl Program for Script {
+    fn start(&self, watch: &Arc<Watch>) -> Result<Box<dyn Logic>, Diagnostic> {
+        let mut realm = Realm::new(&self.sources, self.budget, watch)?;
+        // It has loaded once, and loading is deterministic.
+        realm.load(false)?;
+        Ok(Box::new(logic::ScriptLogic::new(realm)?))
+    }
+
+    fn published_types(&self) -> Vec<(String, Place)> {
+        self.sources.published_types()
+    }
+}

@@ -68,7 +68,8 @@ pub(crate) const TAGGED_BYTES: usize = 7;
 pub(crate) fn tag(name: &str) -> u64 {
     let bytes = name.as_bytes();
     let len = bytes.len();
-    let word = |at: usize| u64::from(u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
+    let word =
+        |at: usize| u64::from(u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
     let head = match len {
         0 => 0,
         1..4 => u64::from(bytes[0]) | u64::from(bytes[len / 2]) << 8 | u64::from(bytes[len - 1]) << 16,
@@ -196,14 +197,16 @@ impl Block {
         });
         self.text.push_str(&from.text[record.raw.start as usize..text_end]);
         self.tree.extend(from.tree[record.tree.range()].iter().map(|node| node.shifted(text_shift)));
-        self.nodes.extend(from.nodes[record.first_node as usize..record.fields.range().end].iter().map(|node| {
-            let bits = match node.kind {
-                Kind::Text | Kind::BigInt => Span::from_bits(node.bits).shifted(text_shift).to_bits(),
-                Kind::Array | Kind::Object => Span::from_bits(node.bits).shifted(node_shift).to_bits(),
-                Kind::Null | Kind::Bool | Kind::Int | Kind::Float => node.bits,
-            };
-            Node { bits, name: node.name.shifted(text_shift), ..*node }
-        }));
+        self.nodes.extend(from.nodes[record.first_node as usize..record.fields.range().end].iter().map(
+            |node| {
+                let bits = match node.kind {
+                    Kind::Text | Kind::BigInt => Span::from_bits(node.bits).shifted(text_shift).to_bits(),
+                    Kind::Array | Kind::Object => Span::from_bits(node.bits).shifted(node_shift).to_bits(),
+                    Kind::Null | Kind::Bool | Kind::Int | Kind::Float => node.bits,
+                };
+                Node { bits, name: node.name.shifted(text_shift), ..*node }
+            },
+        ));
     }
 
     /// How much text the block holds, in bytes.

@@ -26,13 +26,13 @@ impl Place {
         }
     }
 
-    /// The line with a caret under the column, cut to the part around it.
-    fn write_snippet(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(text) = &self.line_text else { return Ok(()) };
+    /// Two lines to append to a message: the text around the column, and a caret under it.
+    pub fn snippet(&self) -> String {
+        let Some(text) = &self.line_text else { return String::new() };
         let skipped = self.column.saturating_sub(81);
         let shown: String =
             text.chars().skip(skipped).take(120).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        write!(f, "\n    {shown}\n    {:>width$}", "^", width = self.column - skipped)
+        format!("\n    {shown}\n    {:>width$}", "^", width = self.column - skipped)
     }
 }
 
@@ -62,8 +62,7 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(place) = &self.place else { return f.write_str(&self.message) };
-        write!(f, "{place}: {}", self.message)?;
-        place.write_snippet(f)
+        write!(f, "{place}: {}{}", self.message, place.snippet())
     }
 }
 
@@ -78,7 +77,8 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let (whole, last) = (fold(name), leaf(name));
     let similarity = |candidate: &str| {
         let other = fold(candidate);
-        let contained = whole.len().min(other.len()) >= 2 && (whole.contains(&other) || other.contains(&whole));
+        let contained =
+            whole.len().min(other.len()) >= 2 && (whole.contains(&other) || other.contains(&whole));
         strsim::normalized_damerau_levenshtein(&whole, &other)
             .max(0.9 * strsim::normalized_damerau_levenshtein(&last, &leaf(candidate)))
             .max(if contained { 0.55 } else { 0.0 })

@@ -219,7 +219,10 @@ mod tests {
     #[test]
     fn stated_types_convert() {
         let typing = Typing { text: vec!["id".into()], number: vec!["a.n".into()], ..Typing::default() };
-        assert_eq!(round_trip(r#"{"id":1.50,"a":{"n":"007"}}"#, &typing).unwrap(), r#"{"id":"1.50","a":{"n":7}}"#);
+        assert_eq!(
+            round_trip(r#"{"id":1.50,"a":{"n":"007"}}"#, &typing).unwrap(),
+            r#"{"id":"1.50","a":{"n":7}}"#
+        );
         assert!(round_trip(r#"{"n":"x"}"#, &typing).unwrap_err().reason.contains("--number"));
     }
 }

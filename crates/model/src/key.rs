@@ -177,7 +177,8 @@ mod tests {
 
     #[test]
     fn compound_keys_are_ordered_tuples() {
-        let parts = ["", "\0", "\0\u{1}", "\u{1}", "\u{1}\u{1}", "\u{1}\u{2}", "\u{2}", "a", "a\0b", "a;b", "b"];
+        let parts =
+            ["", "\0", "\0\u{1}", "\u{1}", "\u{1}\u{1}", "\u{1}\u{2}", "\u{2}", "a", "a\0b", "a;b", "b"];
         let pairs: Vec<[&str; 2]> = parts.iter().flat_map(|a| parts.iter().map(|b| [*a, *b])).collect();
         for pair in pairs.windows(2) {
             assert!(tuple(&pair[0]).text < tuple(&pair[1]).text, "{pair:?}");
@@ -190,7 +191,9 @@ mod tests {
     #[test]
     fn a_key_keeps_its_types() {
         let mut key = KeyBuf::compound();
-        for value in [Value::Int(7), Value::Text("7"), Value::Bool(true), Value::Float(1e300), Value::Float(0.5)] {
+        for value in
+            [Value::Int(7), Value::Text("7"), Value::Bool(true), Value::Float(1e300), Value::Float(0.5)]
+        {
             key.push(value).unwrap();
         }
         assert_eq!(key.as_key().to_string(), r#"[7,"7",true,1e+300,0.5]"#);

@@ -95,7 +95,8 @@ impl<'a> Number<'a> {
     }
 }
 
-const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+const POWERS: [f64; 16] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
 /// Appends the digits at the start of `bytes` to `value`, and counts them. The value wraps.
 #[inline]
@@ -131,7 +132,8 @@ impl Decimal {
     /// [`Number::parse`]. `None` if it is no number, or its groups do not fit this decimal mark.
     pub fn unformat(self, text: &str) -> Option<String> {
         let ascii: String = text.chars().map(to_ascii).collect();
-        let bare = |text: &'_ str| -> String { text.trim_matches([' ', '$', '€', '£', '¥', '%']).to_owned() };
+        let bare =
+            |text: &'_ str| -> String { text.trim_matches([' ', '$', '€', '£', '¥', '%']).to_owned() };
         let mut body = bare(&ascii);
         let negative = (body.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')))
             .or_else(|| body.strip_prefix('-'))
@@ -141,11 +143,14 @@ impl Decimal {
         body = negative.unwrap_or(body);
 
         let (mark, grouping) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let (whole, fraction) = body.split_once(mark).map_or((&*body, None), |(whole, rest)| (whole, Some(rest)));
+        let (whole, fraction) =
+            body.split_once(mark).map_or((&*body, None), |(whole, rest)| (whole, Some(rest)));
         let groups: Vec<&str> = whole.split([grouping, ' ', '\'']).collect();
         if let [first, rest @ ..] = &groups[..]
             && !rest.is_empty()
-            && !((1..=3).contains(&first.len()) && !first.starts_with('0') && rest.iter().all(|g| g.len() == 3))
+            && !((1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && rest.iter().all(|g| g.len() == 3))
         {
             return None;
         }
@@ -195,7 +200,9 @@ mod tests {
 
     #[test]
     fn identifiers_stay_text() {
-        for text in ["007", "-01", "3461e5", "", "-", ".", "+-1", "1.2.3", "NaN", "-inf", "1e+999", "0x1f", "1 2"] {
+        for text in
+            ["007", "-01", "3461e5", "", "-", ".", "+-1", "1.2.3", "NaN", "-inf", "1e+999", "0x1f", "1 2"]
+        {
             assert_eq!(canonical(text), None, "{text}");
         }
     }
@@ -214,10 +221,20 @@ mod tests {
 
     #[test]
     fn integers_compare_exactly() {
-        let ascending = ["-100000000000000000000", "-99999999999999999999", "9007199254740992", "9007199254740993", "18446744073709551614", "18446744073709551615"];
+        let ascending = [
+            "-100000000000000000000",
+            "-99999999999999999999",
+            "9007199254740992",
+            "9007199254740993",
+            "18446744073709551614",
+            "18446744073709551615",
+        ];
         for (i, left) in ascending.iter().enumerate() {
             for (j, right) in ascending.iter().enumerate() {
-                assert_eq!(Number::parse(left).unwrap().compare(Number::parse(right).unwrap()), Some(i.cmp(&j)));
+                assert_eq!(
+                    Number::parse(left).unwrap().compare(Number::parse(right).unwrap()),
+                    Some(i.cmp(&j))
+                );
             }
         }
     }

@@ -179,7 +179,11 @@ impl Path {
     pub fn new<S: AsRef<str>>(steps: &[S]) -> Self {
         let names: Vec<&str> = steps.iter().map(AsRef::as_ref).collect();
         let dotted = names.join(".");
-        let steps = if names.len() > 1 { names.iter().map(|name| Self::new(&[name])).collect() } else { Box::default() };
+        let steps = if names.len() > 1 {
+            names.iter().map(|name| Self::new(&[name])).collect()
+        } else {
+            Box::default()
+        };
         Self { tag: tag(&dotted), dotted: dotted.into(), steps }
     }
 

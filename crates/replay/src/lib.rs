@@ -1,0 +1,114 @@
+//! Drives the engine over recorded input, in event time, on any number of threads.
+//!
+//! ```text
+//! read a chunk ─► decode and route ─► set the clock ─► run each shard ─► merge and write
+//!   in turn         in parallel          in turn        in parallel         in turn
+//! ```
+//!
+//! Every thread takes whichever step is ready, so the work balances itself. An app whose instances
+//! cannot reach each other has one shard of partitions per thread; a network has a single shard.
+//! The output is the same in every case.
+
+mod batch;
+mod census;
+mod pipeline;
+mod sequencer;
+mod shard;
+mod watchdog;
+mod writer;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eventlets_engine::{App, DeadLetter, Stats};
+use eventlets_input::{Decoded, Doubt, Input, InputError, Reject};
+use eventlets_model::{Diagnostic, Millis, Origin};
+
+pub use census::Census;
+pub use watchdog::Watchdog;
+
+pub struct Settings {
+    pub threads: usize,
+    pub max_jump: Millis,
+    pub hook_time: Duration,
+    /// Called with an eventlet's name if its hook cannot be stopped. Nothing can be resumed after.
+    pub on_stuck: fn(&str),
+}
+
+/// Something for the user to know, beside the output.
+pub enum Notice<'a> {
+    Unreadable(&'a Reject),
+    Doubt(&'a Doubt),
+    /// An event whose date did not move the clock.
+    Stray {
+        origin: Origin,
+        time: Millis,
+        clock: Millis,
+    },
+    Failed {
+        letter: &'a DeadLetter,
+        clock: Millis,
+    },
+    Log(&'a str),
+}
+
+impl<'a> Notice<'a> {
+    /// What decoding a chunk brought up.
+    pub fn of_reading(decoded: &'a Decoded) -> impl Iterator<Item = Self> {
+        decoded.doubts.iter().map(Self::Doubt).chain(decoded.rejects.iter().map(Self::Unreadable))
+    }
+}
+
+/// Takes the results of a run, in order and from one thread at a time.
+pub trait Observer: Send {
+    /// Whole lines of JSON.
+    fn output(&mut self, lines: &[u8]) -> io::Result<()>;
+
+    fn notice(&mut self, notice: Notice<'_>) -> io::Result<()>;
+
+    /// This many events have been worked off.
+    fn progress(&mut self, events: u64);
+}
+
+/// What the input's times were like.
+#[derive(Clone, Debug, Default)]
+pub struct Timing {
+    pub events: u64,
+    /// Events whose time was before the clock.
+    pub late: u64,
+    pub first_late: Option<Origin>,
+    pub worst_lateness: Millis,
+    pub strays: u64,
+    /// Events without a time, among others that had one.
+    pub untimed: u64,
+}
+
+pub struct Summary {
+    pub timing: Timing,
+    pub published: u64,
+    /// In the order of the app's prototypes.
+    pub stats: Vec<Stats>,
+}
+
+/// Why a run stopped before the end of its input.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error(transparent)]
+    App(#[from] Diagnostic),
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Runs the app over the input to its end. The census sees every event, published ones too.
+pub fn replay(
+    app: &Arc<App>,
+    input: Input,
+    census: &Census,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Summary, Halt> {
+    pipeline::run(app, input, census, settings, observer)
+}

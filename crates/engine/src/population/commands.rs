@@ -11,7 +11,8 @@ impl Population {
             (Command::Instantiate { .. }, Some(_)) => return Err(CommandError::Exists),
             (Command::Instantiate { params, validity }, None) => {
                 found.inspect(|&barred| self.instances.remove(barred));
-                let slot = self.instances.insert(route.hash, route.key.as_ref().ok_or(CommandError::NoInstance)?);
+                let slot =
+                    self.instances.insert(route.hash, route.key.as_ref().ok_or(CommandError::NoInstance)?);
                 if params.is_some() {
                     self.extras.ensure(slot).params = params;
                 }

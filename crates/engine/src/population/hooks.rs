@@ -4,12 +4,18 @@ use eventlets_model::{Diagnostic, Event};
 
 use super::{Population, World};
 use crate::context::{Situation, Wish};
-use crate::{DeadLetter, Failure, Hook, HookContext, Report, Slot};
+use crate::{DeadLetter, Hook, HookContext, Report, Slot};
 
 impl Population {
     /// Returns what the hook wished for its instance, or `None` if it failed.
     #[inline]
-    pub(super) fn call(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, world: &mut World) -> Option<Wish> {
+    pub(super) fn call(
+        &mut self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        world: &mut World,
+    ) -> Option<Wish> {
         let extras = self.extras.get(slot);
         let situation = Situation {
             prototype: &self.prototype,
@@ -27,7 +33,7 @@ impl Population {
             Ok(()) if !world.staged.is_dirty => Some(Wish::None),
             Ok(()) => Some(self.commit(slot, hook, world)),
             Err(failure) => {
-                self.abort(slot, hook, event, failure, world);
+                self.abort(slot, hook, event, *failure, world);
                 None
             }
         }
@@ -67,16 +73,30 @@ impl Population {
     }
 
     #[cold]
-    fn abort(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, failure: Failure, world: &mut World) {
+    fn abort(
+        &mut self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        error: Diagnostic,
+        world: &mut World,
+    ) {
         if let Some(first) = world.staged.published.first() {
             world.effects.lines.truncate(first.start);
         }
         self.flush_log(slot, world);
         world.staged.reset();
-        self.dead_letter(slot, hook, event, *failure, world);
+        self.dead_letter(slot, hook, event, error, world);
     }
 
-    pub(super) fn dead_letter(&self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, error: Diagnostic, world: &mut World) {
+    pub(super) fn dead_letter(
+        &self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        error: Diagnostic,
+        world: &mut World,
+    ) {
         let key = self.instances[slot].key();
         let letter = DeadLetter {
             eventlet: self.prototype.name.clone(),

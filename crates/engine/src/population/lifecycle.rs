@@ -155,11 +155,19 @@ impl Population {
         if mailbox.len() < limit {
             return mailbox.push(Kept { event: event.into(), arrival, passes: route.passes });
         }
-        let error = Diagnostic::new(format!("the instance is paused, and already has the limit of {limit} events kept"));
+        let error = Diagnostic::new(format!(
+            "the instance is paused, and already has the limit of {limit} events kept"
+        ));
         self.dead_letter(slot, Hook::Event(event), Some(event), error, world);
     }
 
-    pub(super) fn remove(&mut self, slot: Slot, reason: Removal, event: Option<Event<'_>>, world: &mut World) {
+    pub(super) fn remove(
+        &mut self,
+        slot: Slot,
+        reason: Removal,
+        event: Option<Event<'_>>,
+        world: &mut World,
+    ) {
         self.call(slot, Hook::Remove(reason), event, world);
         self.logic.discard(slot);
         self.stats.removed += 1;

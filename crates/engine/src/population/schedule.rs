@@ -35,7 +35,8 @@ impl Population {
     pub(super) fn set_validity(&mut self, slot: Slot, validity: Box<Validity>, world: &mut World) {
         let extras = self.extras.ensure(slot);
         self.own_untils -= usize::from(extras.has_own_until());
-        extras.has_passed_at &= extras.validity.as_deref().unwrap_or(&self.prototype.validity).at == validity.at;
+        extras.has_passed_at &=
+            extras.validity.as_deref().unwrap_or(&self.prototype.validity).at == validity.at;
         extras.validity = Some(validity);
         self.own_untils += usize::from(extras.has_own_until());
         self.timeouts.remove(&mut self.instances, slot);
@@ -91,7 +92,10 @@ impl Population {
                 "{} sets a timer or a validity in time, but the events have no time; name their time field with --time",
                 self.prototype.name
             );
-            world.report(self.instances[slot].key(), Report::Fault(Diagnostic::at(self.prototype.place.clone(), message)));
+            world.report(
+                self.instances[slot].key(),
+                Report::Fault(Diagnostic::at(self.prototype.place.clone(), message)),
+            );
         }
     }
 

@@ -117,14 +117,18 @@ fn cheapest<'a>(options: Vec<Guard<'a>>, cost: Cost<'a, '_>) -> Option<Guard<'a>
 /// Guards of which any one would do for `expr`.
 fn options<'a>(expr: &'a Expr, cost: Cost<'a, '_>) -> Vec<Guard<'a>> {
     let guard = match expr {
-        Expr::And(terms) => return intersect_ranges(terms.iter().flat_map(|term| options(term, cost)).collect()),
+        Expr::And(terms) => {
+            return intersect_ranges(terms.iter().flat_map(|term| options(term, cost)).collect());
+        }
         Expr::Or(terms) => {
             let each: Option<Vec<_>> = terms.iter().map(|term| cheapest(options(term, cost), cost)).collect();
             each.map(|guards| guards.into_iter().flatten().collect())
         }
         Expr::Attribute(path) => Some(vec![Atom::Equals(path, Literal::Bool(true))]),
         Expr::In(subject, list) => match &**subject {
-            Expr::Attribute(path) => Some(list.iter().map(|text| Atom::Equals(path, Literal::Text(text))).collect()),
+            Expr::Attribute(path) => {
+                Some(list.iter().map(|text| Atom::Equals(path, Literal::Text(text))).collect())
+            }
             _ => None,
         },
         _ => comparison_atom(expr).map(|atom| vec![atom]),
@@ -154,7 +158,9 @@ fn intersect_ranges(options: Vec<Guard<'_>>) -> Vec<Guard<'_>> {
             continue;
         };
         match ranges.iter_mut().find(|(other, _)| *other == path) {
-            Some((_, known)) => *known = Interval { low: known.low.max(range.low), high: known.high.min(range.high) },
+            Some((_, known)) => {
+                *known = Interval { low: known.low.max(range.low), high: known.high.min(range.high) }
+            }
             None => ranges.push((path, range)),
         }
     }

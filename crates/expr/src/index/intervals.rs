@@ -35,7 +35,9 @@ impl Intervals {
 }
 
 fn set_reach(entries: &mut [Entry]) -> f64 {
-    let (left, [middle, right @ ..]) = entries.split_at_mut(entries.len() / 2) else { return f64::NEG_INFINITY };
+    let (left, [middle, right @ ..]) = entries.split_at_mut(entries.len() / 2) else {
+        return f64::NEG_INFINITY;
+    };
     middle.reach = middle.interval.high.max(set_reach(left)).max(set_reach(right));
     middle.reach
 }

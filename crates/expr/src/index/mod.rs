@@ -49,16 +49,23 @@ impl PredicateIndex {
                             Err(text) => index.texts.entry(text.to_owned()).or_default().push(id),
                         }
                     }
-                    Atom::Within(path, range) => attributes.entry(path.clone()).or_default().ranges.add(range, id),
+                    Atom::Within(path, range) => {
+                        attributes.entry(path.clone()).or_default().ranges.add(range, id)
+                    }
                     Atom::HasText(xpath, text) => {
-                        let (_, texts) = xpaths.entry(xpath.text().to_owned()).or_insert((xpath, HashMap::new()));
+                        let (_, texts) =
+                            xpaths.entry(xpath.text().to_owned()).or_insert((xpath, HashMap::new()));
                         texts.entry(text.to_owned()).or_default().push(id);
                     }
                 }
             }
         }
         attributes.values_mut().for_each(|index| index.ranges.build());
-        Self { unguarded, attributes: attributes.into_iter().collect(), xpaths: xpaths.into_values().collect() }
+        Self {
+            unguarded,
+            attributes: attributes.into_iter().collect(),
+            xpaths: xpaths.into_values().collect(),
+        }
     }
 
     /// Sets `ids` to those whose filter may match, ascending. No other filter does.

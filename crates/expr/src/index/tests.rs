@@ -16,7 +16,8 @@ fn candidates(filters: &[Filter], block: &Block) -> Vec<Vec<u32>> {
 
 fn random_selector(rng: &mut Rng, depth: u32) -> String {
     let name = rng.choice(["a", "b", "c"]).unwrap();
-    let value = rng.choice(["0", "-0.0", "1", "1.0", "2.5", "9007199254740993", "'x'", "'1'", "TRUE"]).unwrap();
+    let value =
+        rng.choice(["0", "-0.0", "1", "1.0", "2.5", "9007199254740993", "'x'", "'1'", "TRUE"]).unwrap();
     let operator = rng.choice(["=", "=", "<>", "<", "<=", ">", ">="]).unwrap();
     match rng.u32(..if depth == 0 { 5 } else { 10 }) {
         0 | 1 => format!("{name} {operator} {value}"),
@@ -34,17 +35,37 @@ fn random_selector(rng: &mut Rng, depth: u32) -> String {
 #[test]
 fn never_misses_a_match() {
     let mut rng = Rng::with_seed(7);
-    let mut filters: Vec<Filter> = (0..500).map(|_| Filter::parse(&random_selector(&mut rng, 3)).unwrap()).collect();
-    for xpath in ["/e[a = 'x']", "/e/a[. = '1'] and //b = 'x'", "/e/a = 'x' or /e/b = '1'", "/e[not(a = 'x')]", "//. = 'x'"] {
+    let mut filters: Vec<Filter> =
+        (0..500).map(|_| Filter::parse(&random_selector(&mut rng, 3)).unwrap()).collect();
+    for xpath in [
+        "/e[a = 'x']",
+        "/e/a[. = '1'] and //b = 'x'",
+        "/e/a = 'x' or /e/b = '1'",
+        "/e[not(a = 'x')]",
+        "//. = 'x'",
+    ] {
         filters.push(Filter::parse(xpath).unwrap());
     }
-    let values = ["0", "-0.0", "1", "2", "2.5", "9007199254740992", "9007199254740993", "\"x\"", "\"1\"", "true", "null"];
+    let values = [
+        "0",
+        "-0.0",
+        "1",
+        "2",
+        "2.5",
+        "9007199254740992",
+        "9007199254740993",
+        "\"x\"",
+        "\"1\"",
+        "true",
+        "null",
+    ];
     let mut block = Block::default();
     for _ in 0..200 {
         let [a, b, c] = [(); 3].map(|()| rng.choice(values).unwrap());
         json::decode(&format!(r#"{{"a":{a},"b":{b},"c":{c}}}"#), &Typing::default(), &mut block).unwrap();
         let raw = format!("<e><a>{a}</a><a>{c}</a><b>{b}</b></e>").replace('"', "");
-        xml::decode(&raw, &Typing::default(), &xml::Options { tree: true, ..Default::default() }, &mut block).unwrap();
+        xml::decode(&raw, &Typing::default(), &xml::Options { tree: true, ..Default::default() }, &mut block)
+            .unwrap();
     }
     for (event, ids) in block.events().zip(candidates(&filters, &block)) {
         for (id, filter) in (0..).zip(&filters) {

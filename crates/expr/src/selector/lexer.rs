@@ -87,9 +87,13 @@ impl<'a> Lexer<'a> {
         }
         let hint = match first {
             '\'' => return Ok(Token::Constant(Constant::Text(self.quoted('\'')?))),
-            _ if matches!(rest.as_bytes(), [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]) => return self.number(),
+            _ if matches!(rest.as_bytes(), [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]) => {
+                return self.number();
+            }
             _ if first == '`' || is_name_part(first) => return self.name(),
-            '"' | '\u{2018}' | '\u{2019}' | '\u{201c}' => "; text goes in 'single quotes', a name in `back quotes`",
+            '"' | '\u{2018}' | '\u{2019}' | '\u{201c}' => {
+                "; text goes in 'single quotes', a name in `back quotes`"
+            }
             '!' => "; write NOT",
             _ => "; a name with special characters goes in `back quotes`",
         };
@@ -104,7 +108,10 @@ impl<'a> Lexer<'a> {
             self.at += 1;
             text += self.take_while(|character| character != quote);
             if self.rest().is_empty() {
-                return Err(SyntaxError::new(start, format!("this {quote} is not closed; within quotes, write it twice")));
+                return Err(SyntaxError::new(
+                    start,
+                    format!("this {quote} is not closed; within quotes, write it twice"),
+                ));
             }
             self.at += 1;
             if !self.rest().starts_with(quote) {
@@ -118,7 +125,11 @@ impl<'a> Lexer<'a> {
         let start = self.at;
         let mut steps = Vec::new();
         loop {
-            let step = if self.rest().starts_with('`') { self.quoted('`')? } else { self.take_while(is_name_part).into() };
+            let step = if self.rest().starts_with('`') {
+                self.quoted('`')?
+            } else {
+                self.take_while(is_name_part).into()
+            };
             if step.is_empty() {
                 return Err(SyntaxError::new(self.at, "expected a name"));
             }
@@ -137,7 +148,8 @@ impl<'a> Lexer<'a> {
         let is_digit = |character: char| character.is_ascii_digit();
         if matches!(self.rest().as_bytes(), [b'0', b'x' | b'X', ..]) {
             self.at += 2;
-            let int = u64::from_str_radix(self.take_while(|c| c.is_ascii_hexdigit()), 16).map_err(|_| invalid())?;
+            let int =
+                u64::from_str_radix(self.take_while(|c| c.is_ascii_hexdigit()), 16).map_err(|_| invalid())?;
             self.suffix(['l', 'L']);
             return Ok(Token::Constant(Constant::Int(int as i64)));
         }
@@ -146,7 +158,9 @@ impl<'a> Lexer<'a> {
             self.at += 1;
             self.take_while(is_digit);
         }
-        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = self.rest().as_bytes() {
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
+            self.rest().as_bytes()
+        {
             self.at += 2;
             self.take_while(is_digit);
         }
@@ -183,7 +197,8 @@ impl<'a> Lexer<'a> {
 
 /// Java's identifier characters: letters, digits, combining marks, `_` and currency signs.
 fn is_name_part(character: char) -> bool {
-    character.is_alphanumeric() || matches!(character, '_' | '$' | '¢'..='¥' | '\u{300}'..='\u{36f}' | '₠'..='₿')
+    character.is_alphanumeric()
+        || matches!(character, '_' | '$' | '¢'..='¥' | '\u{300}'..='\u{36f}' | '₠'..='₿')
 }
 
 fn keyword(word: &str) -> Option<Token> {

@@ -43,9 +43,8 @@ impl Type {
         match expr {
             Expr::Attribute(..) => None,
             Expr::Constant(Constant::Text(_)) => Some(Self::Text),
-            Expr::Constant(Constant::Int(_) | Constant::BigInt(_) | Constant::Float(_)) | Expr::Arithmetic(..) => {
-                Some(Self::Number)
-            }
+            Expr::Constant(Constant::Int(_) | Constant::BigInt(_) | Constant::Float(_))
+            | Expr::Arithmetic(..) => Some(Self::Number),
             _ => Some(Self::Condition),
         }
     }
@@ -60,9 +59,10 @@ impl Type {
 
     fn require(self, expr: &Expr, offset: usize) -> Result<(), SyntaxError> {
         match Self::of(expr) {
-            Some(found) if found != self => {
-                Err(SyntaxError::new(offset, format!("expected {}, but this is {}", self.name(), found.name())))
-            }
+            Some(found) if found != self => Err(SyntaxError::new(
+                offset,
+                format!("expected {}, but this is {}", self.name(), found.name()),
+            )),
             _ => Ok(()),
         }
     }
@@ -84,7 +84,12 @@ impl Parser<'_> {
         self.junction(Symbol::And, Self::not, Expr::And)
     }
 
-    fn junction(&mut self, symbol: Symbol, term: fn(&mut Self) -> Parsed, join: fn(Vec<Expr>) -> Expr) -> Parsed {
+    fn junction(
+        &mut self,
+        symbol: Symbol,
+        term: fn(&mut Self) -> Parsed,
+        join: fn(Vec<Expr>) -> Expr,
+    ) -> Parsed {
         let offset = self.peek().offset;
         let first = term(self)?;
         if self.symbol() != Some(symbol) {
@@ -109,7 +114,10 @@ impl Parser<'_> {
         let mut left = self.predicate()?;
         while let Some(Symbol::Compare(comparison)) = self.symbol() {
             if !comparison.is_equality() {
-                return Err(SyntaxError::new(self.peek().offset, "comparisons do not chain; use BETWEEN or AND"));
+                return Err(SyntaxError::new(
+                    self.peek().offset,
+                    "comparisons do not chain; use BETWEEN or AND",
+                ));
             }
             self.at += 1;
             self.descend()?;
@@ -182,7 +190,8 @@ impl Parser<'_> {
         if self.eat(Symbol::Escape) {
             let offset = self.peek().offset;
             let character = self.text("a character in 'quotes'")?.parse();
-            escape = Some(character.map_err(|_| SyntaxError::new(offset, "ESCAPE takes exactly one character"))?);
+            escape =
+                Some(character.map_err(|_| SyntaxError::new(offset, "ESCAPE takes exactly one character"))?);
         }
         Ok(Expr::Like(subject, Like::new(&pattern, escape)))
     }
@@ -213,7 +222,9 @@ impl Parser<'_> {
     fn arithmetic(&mut self, operators: [Operator; 2], operand: fn(&mut Self) -> Parsed) -> Parsed {
         let (offset, depth) = (self.peek().offset, self.depth);
         let mut left = operand(self)?;
-        while let Some(operator) = operators.into_iter().find(|operator| self.eat(Symbol::Operator(*operator))) {
+        while let Some(operator) =
+            operators.into_iter().find(|operator| self.eat(Symbol::Operator(*operator)))
+        {
             Type::Number.require(&left, offset)?;
             self.descend()?;
             left = Expr::Arithmetic(operator, Box::new([left, self.typed(Type::Number, operand)?]));
@@ -247,7 +258,9 @@ impl Parser<'_> {
         let expr = match token {
             Token::Constant(constant) => Expr::Constant(constant.clone()),
             Token::Name(steps) => Expr::Attribute(Path::new(steps)),
-            Token::Symbol(Symbol::Null) => return Err(SyntaxError::new(*offset, "test for NULL with IS NULL")),
+            Token::Symbol(Symbol::Null) => {
+                return Err(SyntaxError::new(*offset, "test for NULL with IS NULL"));
+            }
             Token::Symbol(Symbol::Open) => {
                 self.at += 1;
                 let inner = self.or()?;
@@ -259,7 +272,10 @@ impl Parser<'_> {
         let offset = *offset;
         self.at += 1;
         if matches!(expr, Expr::Attribute(..)) && self.symbol() == Some(Symbol::Open) {
-            return Err(SyntaxError::new(offset, "selectors have no functions; an XPath filter must start with /"));
+            return Err(SyntaxError::new(
+                offset,
+                "selectors have no functions; an XPath filter must start with /",
+            ));
         }
         Ok(expr)
     }
@@ -285,7 +301,9 @@ impl Parser<'_> {
     }
 
     fn text(&mut self, what: &str) -> Result<String, SyntaxError> {
-        let Token::Constant(Constant::Text(text)) = self.peek().token.clone() else { return Err(self.expected(what)) };
+        let Token::Constant(Constant::Text(text)) = self.peek().token.clone() else {
+            return Err(self.expected(what));
+        };
         self.at += 1;
         Ok(text)
     }
@@ -312,7 +330,9 @@ impl Parser<'_> {
         let Lexeme { token, offset, text } = self.peek();
         let found = match token {
             Token::End => "the filter ends".to_owned(),
-            Token::Symbol(_) if text.starts_with(char::is_alphabetic) => format!("found the reserved word {text}"),
+            Token::Symbol(_) if text.starts_with(char::is_alphabetic) => {
+                format!("found the reserved word {text}")
+            }
             _ => format!("found {}", excerpt(text)),
         };
         SyntaxError::new(*offset, format!("expected {what}, but {found}"))

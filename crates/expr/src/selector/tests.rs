@@ -10,7 +10,11 @@ fn truth(selector: &str) -> Option<bool> {
     let mut block = Block::default();
     json::decode(EVENT, &Typing::default(), &mut block).unwrap();
     let holds = |text: &str| Filter::parse(text).unwrap().matches(block.event(0));
-    [true, false].into_iter().zip([holds(selector), holds(&format!("NOT ({selector})"))]).find(|r| r.1).map(|r| r.0)
+    [true, false]
+        .into_iter()
+        .zip([holds(selector), holds(&format!("NOT ({selector})"))])
+        .find(|r| r.1)
+        .map(|r| r.0)
 }
 
 #[test]
@@ -28,7 +32,8 @@ fn follows_the_specification() {
         "kg > 1 = ok",
         "missing = 1 OR ok",
     ];
-    let no = ["kg <> '7'", "name > 'A'", "ok <> 1", "kg BETWEEN 9 AND 1", "list = 1", "missing = 1 AND NOT ok"];
+    let no =
+        ["kg <> '7'", "name > 'A'", "ok <> 1", "kg BETWEEN 9 AND 1", "list = 1", "missing = 1 AND NOT ok"];
     let unknown = ["missing = missing", "none <> 1", "kg / 0 = 1", "name + 1 = 1", "kg", "kg IN ('7')"];
     for (selectors, want) in [(&yes[..], Some(true)), (&no[..], Some(false)), (&unknown[..], None)] {
         for selector in selectors {
@@ -86,7 +91,8 @@ fn ordering_text_is_doubted() {
 
 #[test]
 fn knows_which_types_can_pass() {
-    let filter = Filter::parse("(type IN ('A', 'B') OR type LIKE 'C%') AND NOT (x > 1) AND type <> 'B'").unwrap();
+    let filter =
+        Filter::parse("(type IN ('A', 'B') OR type LIKE 'C%') AND NOT (x > 1) AND type <> 'B'").unwrap();
     assert_eq!(["A", "B", "Cx", "D"].map(|name| filter.may_accept_type(name)), [true, false, true, false]);
     assert!(Filter::parse("x IS NOT NULL").unwrap().may_accept_type("A"));
     assert_eq!(Filter::parse("type = 'A' OR 'B' = type").unwrap().named_types(), ["A", "B"]);
@@ -94,7 +100,10 @@ fn knows_which_types_can_pass() {
 
 #[test]
 fn no_text_panics() {
-    let pieces = ["a", "é", "1", ".", "'", "`", "(", ")", "-", "=", "<", " ", "0x", "e", "NOT ", " IN ", " LIKE ", "/", "[", "]", "::", "@", "*", "|", ","];
+    let pieces = [
+        "a", "é", "1", ".", "'", "`", "(", ")", "-", "=", "<", " ", "0x", "e", "NOT ", " IN ", " LIKE ", "/",
+        "[", "]", "::", "@", "*", "|", ",",
+    ];
     let mut rng = fastrand::Rng::with_seed(1);
     let mut block = Block::default();
     let options = eventlets_model::xml::Options { tree: true, ..Default::default() };

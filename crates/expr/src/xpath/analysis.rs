@@ -43,7 +43,9 @@ fn origin(start: &Start, context: Option<&str>) -> Option<String> {
 fn collect_paths(term: &Term, context: Option<&str>, paths: &mut Vec<String>) {
     let operands: &[Term] = match term {
         Term::Or(terms) | Term::And(terms) | Term::Call(_, terms) => terms,
-        Term::Compare(_, sides) | Term::Arithmetic(_, sides) | Term::Modulo(sides) | Term::Union(sides) => &**sides,
+        Term::Compare(_, sides) | Term::Arithmetic(_, sides) | Term::Modulo(sides) | Term::Union(sides) => {
+            &**sides
+        }
         Term::Filtered(term, _) | Term::Path(Start::Nodes(term), _) => std::slice::from_ref(term),
         Term::Number(_) | Term::Literal(_) => &[],
         Term::Path(start, steps) => {
@@ -60,11 +62,17 @@ fn collect_paths(term: &Term, context: Option<&str>, paths: &mut Vec<String>) {
 }
 
 /// Returns the path of `term` if it is a plain one.
-fn collect_required<'a>(term: &'a Term, context: &str, required: &mut Vec<(String, &'a str)>) -> Option<String> {
+fn collect_required<'a>(
+    term: &'a Term,
+    context: &str,
+    required: &mut Vec<(String, &'a str)>,
+) -> Option<String> {
     match term {
         Term::And(terms) => terms.iter().for_each(|term| drop(collect_required(term, context, required))),
         Term::Compare(Comparison::Equal, sides) => {
-            if let [path @ Term::Path(..), Term::Literal(text)] | [Term::Literal(text), path @ Term::Path(..)] = &**sides {
+            if let [path @ Term::Path(..), Term::Literal(text)]
+            | [Term::Literal(text), path @ Term::Path(..)] = &**sides
+            {
                 let path = collect_required(path, context, required).filter(|path| !path.ends_with('/'))?;
                 required.push((path, text));
             }
@@ -73,7 +81,9 @@ fn collect_required<'a>(term: &'a Term, context: &str, required: &mut Vec<(Strin
             let mut path = origin(start, Some(context))?;
             for step in steps {
                 path = extend(&path, step)?;
-                step.predicates.iter().for_each(|predicate| drop(collect_required(predicate, &path, required)));
+                step.predicates
+                    .iter()
+                    .for_each(|predicate| drop(collect_required(predicate, &path, required)));
             }
             return Some(path);
         }

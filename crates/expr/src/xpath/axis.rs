@@ -28,7 +28,8 @@ impl Axis {
     pub fn walk(self, tree: Tree<'_>, node: NodeId, visit: impl FnMut(NodeId)) {
         let is_child = |node: &NodeId| tree.is_child(*node);
         let parent = tree.parent(node).filter(|_| tree.is_child(node));
-        let is_sibling = |other: &NodeId| tree.is_child(*other) && parent.is_some() && tree.parent(*other) == parent;
+        let is_sibling =
+            |other: &NodeId| tree.is_child(*other) && parent.is_some() && tree.parent(*other) == parent;
         let after = tree.within(node).end..tree.within(Tree::ROOT).end;
         match self {
             Self::Itself => [node].into_iter().for_each(visit),
@@ -36,13 +37,19 @@ impl Axis {
             Self::Ancestor => lineage(tree, node).skip(1).for_each(visit),
             Self::AncestorOrSelf => lineage(tree, node).for_each(visit),
             Self::Child => tree.members(node).filter(is_child).for_each(visit),
-            Self::Attribute => tree.members(node).filter(|&m| tree.kind(m) == NodeKind::Attribute).for_each(visit),
+            Self::Attribute => {
+                tree.members(node).filter(|&m| tree.kind(m) == NodeKind::Attribute).for_each(visit)
+            }
             Self::Namespace => namespaces(tree, node).into_iter().for_each(visit),
             Self::Descendant => tree.within(node).filter(is_child).for_each(visit),
-            Self::DescendantOrSelf => [node].into_iter().chain(tree.within(node).filter(is_child)).for_each(visit),
+            Self::DescendantOrSelf => {
+                [node].into_iter().chain(tree.within(node).filter(is_child)).for_each(visit)
+            }
             Self::Following => after.filter(is_child).for_each(visit),
             Self::FollowingSibling => after.filter(is_sibling).for_each(visit),
-            Self::Preceding => (0..node).rev().filter(is_child).filter(|&n| tree.within(n).end <= node).for_each(visit),
+            Self::Preceding => {
+                (0..node).rev().filter(is_child).filter(|&n| tree.within(n).end <= node).for_each(visit)
+            }
             Self::PrecedingSibling => (0..node).rev().filter(is_sibling).for_each(visit),
         }
     }
@@ -86,7 +93,8 @@ impl Step {
             NodeTest::Text => kind == NodeKind::Text,
             NodeTest::Comment => kind == NodeKind::Comment,
             NodeTest::Instruction(target) => {
-                kind == NodeKind::Instruction && target.as_ref().is_none_or(|target| target == tree.name(node))
+                kind == NodeKind::Instruction
+                    && target.as_ref().is_none_or(|target| target == tree.name(node))
             }
         }
     }

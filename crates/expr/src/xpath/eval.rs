@@ -41,7 +41,9 @@ impl<'a> Focus<'a> {
     pub fn number(self, term: &'a Term) -> f64 {
         match (term, term.yields()) {
             (Term::Number(number), _) => *number,
-            (Term::Arithmetic(operator, sides), _) => operator.on_floats(self.number(&sides[0]), self.number(&sides[1])),
+            (Term::Arithmetic(operator, sides), _) => {
+                operator.on_floats(self.number(&sides[0]), self.number(&sides[1]))
+            }
             (Term::Modulo(sides), _) => self.number(&sides[0]) % self.number(&sides[1]),
             (Term::Call(function, arguments), Type::Number) => function.number(self, arguments),
             (_, Type::Boolean) => f64::from(self.boolean(term)),
@@ -85,13 +87,19 @@ impl<'a> Focus<'a> {
     #[inline]
     fn find(self, term: &'a Term, test: &impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let is_plain = |step: &Step| {
-            matches!((step.axis, &step.test), (Axis::Child | Axis::Attribute, NodeTest::Name(_))) && step.predicates.is_empty()
+            matches!((step.axis, &step.test), (Axis::Child | Axis::Attribute, NodeTest::Name(_)))
+                && step.predicates.is_empty()
         };
         match term {
             Term::Path(start @ (Start::Root | Start::Context), steps)
                 if steps.len() < MAX_NESTING && steps.iter().all(is_plain) =>
             {
-                descend(self.tree, if matches!(start, Start::Root) { Tree::ROOT } else { self.node }, steps, test)
+                descend(
+                    self.tree,
+                    if matches!(start, Start::Root) { Tree::ROOT } else { self.node },
+                    steps,
+                    test,
+                )
             }
             _ => self.nodes(term).into_iter().find(|&node| test(node)),
         }
@@ -101,7 +109,8 @@ impl<'a> Focus<'a> {
         let mut selected = Nodes::new();
         for &node in from {
             let mut along = Nodes::new();
-            step.axis.walk(self.tree, node, |node| along.extend(step.accepts(self.tree, node).then_some(node)));
+            step.axis
+                .walk(self.tree, node, |node| along.extend(step.accepts(self.tree, node).then_some(node)));
             selected.extend(self.filter(along, &step.predicates));
             // Overlapping axes repeat nodes; dropping them as we go keeps memory linear.
             if selected.len() > 2 * self.tree.within(Tree::ROOT).end {
@@ -133,10 +142,13 @@ impl<'a> Focus<'a> {
             false => numbers(to_number(left), to_number(right)),
         };
         let booleans = || numbers(f64::from(self.boolean(left)), f64::from(self.boolean(right)));
-        let any_left = |test: &dyn Fn(&str) -> bool| self.find(left, &|node| test(&self.tree.string_value(node))).is_some();
+        let any_left = |test: &dyn Fn(&str) -> bool| {
+            self.find(left, &|node| test(&self.tree.string_value(node))).is_some()
+        };
         match (left.yields(), right.yields()) {
             (Type::Nodes, Type::Nodes) => {
-                let others: Vec<_> = self.nodes(right).into_iter().map(|node| self.tree.string_value(node)).collect();
+                let others: Vec<_> =
+                    self.nodes(right).into_iter().map(|node| self.tree.string_value(node)).collect();
                 any_left(&|text| others.iter().any(|other| strings(text, other)))
             }
             (Type::Nodes, Type::String) => {
@@ -158,7 +170,9 @@ impl<'a> Focus<'a> {
 
 fn descend(tree: Tree<'_>, node: NodeId, steps: &[Step], test: &impl Fn(NodeId) -> bool) -> Option<NodeId> {
     let Some((step, rest)) = steps.split_first() else { return test(node).then_some(node) };
-    tree.members(node).filter(|&member| step.accepts(tree, member)).find_map(|member| descend(tree, member, rest, test))
+    tree.members(node)
+        .filter(|&member| step.accepts(tree, member))
+        .find_map(|member| descend(tree, member, rest, test))
 }
 
 fn in_order(mut nodes: Nodes) -> Nodes {

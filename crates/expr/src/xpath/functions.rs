@@ -83,7 +83,8 @@ impl Function {
         if arguments.is_empty() && most == 1 {
             arguments.push(Term::Path(Start::Context, Vec::new()));
         }
-        let takes_nodes = matches!(function, Self::Count | Self::Sum | Self::LocalName | Self::Name | Self::NamespaceUri);
+        let takes_nodes =
+            matches!(function, Self::Count | Self::Sum | Self::LocalName | Self::Name | Self::NamespaceUri);
         if takes_nodes && arguments[0].yields() != Type::Nodes {
             return Err(format!("{name}() takes a path"));
         }
@@ -117,7 +118,9 @@ impl Function {
             Self::Last => focus.size as f64,
             Self::Position => focus.position as f64,
             Self::Count => focus.nodes(&arguments[0]).len() as f64,
-            Self::Sum => focus.nodes(&arguments[0]).iter().map(|&node| to_number(&focus.tree.string_value(node))).sum(),
+            Self::Sum => {
+                focus.nodes(&arguments[0]).iter().map(|&node| to_number(&focus.tree.string_value(node))).sum()
+            }
             Self::StringLength => focus.string(&arguments[0]).chars().count() as f64,
             Self::Ceiling => focus.number(&arguments[0]).ceil(),
             Self::Floor => focus.number(&arguments[0]).floor(),
@@ -132,11 +135,17 @@ impl Function {
         match self {
             Self::Name => name().into(),
             Self::LocalName => local_name(name()).into(),
-            Self::NamespaceUri => focus.first(&arguments[0]).and_then(|n| namespace_uri(focus.tree, n)).unwrap_or_default(),
+            Self::NamespaceUri => {
+                focus.first(&arguments[0]).and_then(|n| namespace_uri(focus.tree, n)).unwrap_or_default()
+            }
             Self::Concat => (0..arguments.len()).map(string).collect::<String>().into(),
             Self::NormalizeSpace => string(0).split_ascii_whitespace().collect::<Vec<_>>().join(" ").into(),
-            Self::SubstringBefore => string(0).split_once(&*string(1)).map_or("", |halves| halves.0).to_owned().into(),
-            Self::SubstringAfter => string(0).split_once(&*string(1)).map_or("", |halves| halves.1).to_owned().into(),
+            Self::SubstringBefore => {
+                string(0).split_once(&*string(1)).map_or("", |halves| halves.0).to_owned().into()
+            }
+            Self::SubstringAfter => {
+                string(0).split_once(&*string(1)).map_or("", |halves| halves.1).to_owned().into()
+            }
             Self::Substring => {
                 let start = round(focus.number(&arguments[1]));
                 let end = arguments.get(2).map_or(f64::INFINITY, |len| start + round(focus.number(len)));
@@ -145,7 +154,8 @@ impl Function {
             }
             Self::Translate => {
                 let (from, to) = (string(1), string(2));
-                let translate = |c: char| from.chars().position(|old| old == c).map_or(Some(c), |at| to.chars().nth(at));
+                let translate =
+                    |c: char| from.chars().position(|old| old == c).map_or(Some(c), |at| to.chars().nth(at));
                 string(0).chars().filter_map(translate).collect()
             }
             _ => string(0),
@@ -166,13 +176,16 @@ fn namespace_uri(tree: Tree<'_>, node: NodeId) -> Option<Cow<'_, str>> {
         NodeKind::Attribute if !prefix.is_empty() => tree.parent(node)?,
         _ => return None,
     };
-    let declaration = namespaces(tree, element).into_iter().find(|&declaration| tree.name(declaration) == prefix)?;
+    let declaration =
+        namespaces(tree, element).into_iter().find(|&declaration| tree.name(declaration) == prefix)?;
     Some(tree.string_value(declaration))
 }
 
 fn has_language(tree: Tree<'_>, node: NodeId, wanted: &str) -> bool {
-    let is_lang = |&member: &NodeId| tree.kind(member) == NodeKind::Attribute && tree.name(member) == "xml:lang";
+    let is_lang =
+        |&member: &NodeId| tree.kind(member) == NodeKind::Attribute && tree.name(member) == "xml:lang";
     lineage(tree, node).find_map(|holder| tree.members(holder).find(is_lang)).is_some_and(|attribute| {
-        format!("{}-", tree.string_value(attribute).to_lowercase()).starts_with(&format!("{}-", wanted.to_lowercase()))
+        format!("{}-", tree.string_value(attribute).to_lowercase())
+            .starts_with(&format!("{}-", wanted.to_lowercase()))
     })
 }

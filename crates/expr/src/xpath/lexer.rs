@@ -12,8 +12,10 @@ pub(super) enum Token<'a> {
     End,
 }
 
-const SYMBOLS: [&str; 21] =
-    ["//", "::", "..", "!=", "<=", ">=", "/", ".", "@", ",", "(", ")", "[", "]", "|", "+", "-", "*", "=", "<", ">"];
+const SYMBOLS: [&str; 21] = [
+    "//", "::", "..", "!=", "<=", ">=", "/", ".", "@", ",", "(", ")", "[", "]", "|", "+", "-", "*", "=", "<",
+    ">",
+];
 
 /// Each token with its byte offset.
 pub(super) fn tokenize(source: &str) -> Result<Vec<(Token<'_>, usize)>, SyntaxError> {

@@ -13,14 +13,20 @@ type Join = fn(Box<[Term; 2]>) -> Term;
 
 /// The binary operators between `and` and unary minus, loosest first.
 const LEVELS: [&[(&str, Join)]; 4] = [
-    &[("=", |sides| Term::Compare(Comparison::Equal, sides)), ("!=", |sides| Term::Compare(Comparison::NotEqual, sides))],
+    &[
+        ("=", |sides| Term::Compare(Comparison::Equal, sides)),
+        ("!=", |sides| Term::Compare(Comparison::NotEqual, sides)),
+    ],
     &[
         ("<", |sides| Term::Compare(Comparison::Less, sides)),
         ("<=", |sides| Term::Compare(Comparison::LessOrEqual, sides)),
         (">", |sides| Term::Compare(Comparison::Greater, sides)),
         (">=", |sides| Term::Compare(Comparison::GreaterOrEqual, sides)),
     ],
-    &[("+", |sides| Term::Arithmetic(Operator::Add, sides)), ("-", |sides| Term::Arithmetic(Operator::Subtract, sides))],
+    &[
+        ("+", |sides| Term::Arithmetic(Operator::Add, sides)),
+        ("-", |sides| Term::Arithmetic(Operator::Subtract, sides)),
+    ],
     &[
         ("*", |sides| Term::Arithmetic(Operator::Multiply, sides)),
         ("div", |sides| Term::Arithmetic(Operator::Divide, sides)),
@@ -52,7 +58,12 @@ impl<'a> Parser<'a> {
         term
     }
 
-    fn junction(&mut self, word: &str, join: fn(Vec<Term>) -> Term, operand: fn(&mut Self) -> Parsed) -> Parsed {
+    fn junction(
+        &mut self,
+        word: &str,
+        join: fn(Vec<Term>) -> Term,
+        operand: fn(&mut Self) -> Parsed,
+    ) -> Parsed {
         let mut terms = vec![operand(self)?];
         while self.eat(word) {
             terms.push(operand(self)?);
@@ -99,7 +110,11 @@ impl<'a> Parser<'a> {
             term = Term::Filtered(Box::new(nodes(term, offset)?), self.predicates()?);
         }
         let steps = self.further_steps(Vec::new())?;
-        Ok(if steps.is_empty() { term } else { Term::Path(Start::Nodes(Box::new(nodes(term, offset)?)), steps) })
+        Ok(if steps.is_empty() {
+            term
+        } else {
+            Term::Path(Start::Nodes(Box::new(nodes(term, offset)?)), steps)
+        })
     }
 
     fn location_path(&mut self) -> Parsed {
@@ -149,7 +164,9 @@ impl<'a> Parser<'a> {
         let Token::Name(name) = self.peek(0) else { return Err(self.expected("a name, a path or a value")) };
         self.at += 1;
         if !NODE_TYPES.contains(&name) || !self.eat("(") {
-            return Ok(name.strip_suffix('*').map_or(NodeTest::Name(name.into()), |p| NodeTest::Prefix(p.into())));
+            return Ok(name
+                .strip_suffix('*')
+                .map_or(NodeTest::Name(name.into()), |p| NodeTest::Prefix(p.into())));
         }
         let test = match (name, self.peek(0)) {
             ("node", _) => NodeTest::Node,
@@ -177,7 +194,9 @@ impl<'a> Parser<'a> {
         let term = match (self.peek(0), self.peek(1)) {
             (Token::Number(number), _) => Term::Number(number),
             (Token::Literal(text), _) => Term::Literal(text.into()),
-            (Token::Name(name), Token::Symbol("(")) if !NODE_TYPES.contains(&name) => return self.call(name).map(Some),
+            (Token::Name(name), Token::Symbol("(")) if !NODE_TYPES.contains(&name) => {
+                return self.call(name).map(Some);
+            }
             (Token::Symbol("("), _) => {
                 self.at += 1;
                 let inner = self.or()?;
@@ -199,7 +218,8 @@ impl<'a> Parser<'a> {
             }
             arguments.push(self.or()?);
         }
-        let function = Function::resolve(name, &mut arguments).map_err(|message| SyntaxError::new(offset, message))?;
+        let function =
+            Function::resolve(name, &mut arguments).map_err(|message| SyntaxError::new(offset, message))?;
         Ok(Term::Call(function, arguments))
     }
 
@@ -240,5 +260,9 @@ impl<'a> Parser<'a> {
 }
 
 fn nodes(term: Term, offset: usize) -> Parsed {
-    if term.yields() == Type::Nodes { Ok(term) } else { Err(SyntaxError::new(offset, "expected a path here")) }
+    if term.yields() == Type::Nodes {
+        Ok(term)
+    } else {
+        Err(SyntaxError::new(offset, "expected a path here"))
+    }
 }

@@ -7,7 +7,11 @@ const EVENT: &str = "<e id='007' xml:lang='en-GB' xmlns:g='urn:geo'><type>A</typ
 
 fn evaluate(text: &str) -> String {
     let mut block = Block::default();
-    let options = xml::Options { tree: true, namespaces: vec![(String::new(), "urn:outer".into())], element_field: None };
+    let options = xml::Options {
+        tree: true,
+        namespaces: vec![(String::new(), "urn:outer".into())],
+        element_field: None,
+    };
     xml::decode(EVENT, &Typing::default(), &options, &mut block).unwrap();
     XPath::parse(text).unwrap().string(block.event(0).tree().unwrap()).into_owned()
 }

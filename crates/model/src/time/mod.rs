@@ -108,7 +108,9 @@ mod tests {
 
     #[test]
     fn durations_read_back() {
-        for (text, millis) in [("500ms", 500), ("1m30s", 90_000), ("2h", 7_200_000), ("7d", 7 * DAY), ("0s", 0)] {
+        for (text, millis) in
+            [("500ms", 500), ("1m30s", 90_000), ("2h", 7_200_000), ("7d", 7 * DAY), ("0s", 0)]
+        {
             assert_eq!(parse_duration(text), Ok(millis));
             assert_eq!(format_duration(millis), text);
         }

@@ -31,7 +31,8 @@ pub enum TimeError {
 pub fn parse_instant(text: &str, order: Option<DateOrder>) -> Result<Millis, TimeError> {
     let mut text = Cursor(text.trim().as_bytes());
     let [year, month, day] = text.date(order)?;
-    let date = Date::new(year as i16, month.min(99) as i8, day.min(99) as i8).map_err(|_| TimeError::OutOfRange)?;
+    let date =
+        Date::new(year as i16, month.min(99) as i8, day.min(99) as i8).map_err(|_| TimeError::OutOfRange)?;
     let (time, millis) = text.time_of_day()?;
     let offset_seconds = text.zone()?;
     let utc = Offset::UTC.to_timestamp(date.to_datetime(time)).map_err(|_| TimeError::OutOfRange)?;
@@ -50,7 +51,18 @@ pub fn date_order_evidence(text: &str) -> Option<DateOrder> {
 }
 
 const MONTHS: [&str; 12] = [
-    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
@@ -111,7 +123,8 @@ impl<'a> Cursor<'a> {
         let mut millis = 0;
         if has_second && self.eat(b".,") {
             let digits = self.take_while(u8::is_ascii_digit);
-            millis = (0..3).fold(0, |sum, i| sum * 10 + digits.get(i).map_or(0, |digit| Millis::from(digit - b'0')));
+            millis = (0..3)
+                .fold(0, |sum, i| sum * 10 + digits.get(i).map_or(0, |digit| Millis::from(digit - b'0')));
         }
         self.skip(" \u{202f}".as_bytes());
         if let [half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M', rest @ ..] = self.0 {
@@ -165,7 +178,8 @@ impl<'a> Cursor<'a> {
         if word.len() < 3 {
             return None;
         }
-        let starts = |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|s| s.eq_ignore_ascii_case(word));
+        let starts =
+            |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|s| s.eq_ignore_ascii_case(word));
         let position = names.iter().position(starts)?;
         self.0 = &self.0[word.len()..];
         Some(position as u32 + 1)
@@ -227,7 +241,11 @@ mod tests {
             "Tue Jun 30 2020 16:05:09 GMT+0200 (Central European Summer Time)",
             "30/Jun/2020:14:05:09 +0000",
         ] {
-            assert_eq!(parse_instant(text, None).map(format_instant).as_deref(), Ok("2020-06-30T14:05:09.000Z"), "{text}");
+            assert_eq!(
+                parse_instant(text, None).map(format_instant).as_deref(),
+                Ok("2020-06-30T14:05:09.000Z"),
+                "{text}"
+            );
         }
     }
 

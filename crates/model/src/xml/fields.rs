@@ -10,7 +10,12 @@ pub(super) const TEXT_FIELD: &str = "value";
 
 /// Adds text as a number or as text. Blank text is absent.
 #[inline(always)]
-pub(super) fn push_scalar(draft: &mut Draft<'_>, typing: &Typing, field: &str, text: &str) -> Result<(), Malformed> {
+pub(super) fn push_scalar(
+    draft: &mut Draft<'_>,
+    typing: &Typing,
+    field: &str,
+    text: &str,
+) -> Result<(), Malformed> {
     let text = super::trim(text);
     if text.is_empty() {
         return Ok(());

@@ -40,7 +40,10 @@ mod tests {
     #[test]
     fn attributes_and_children_become_fields() {
         for (xml, json) in [
-            ("<e id='007' n=\"5\"><t> 1.5 </t><empty/><s>a b</s></e>", r#"{"id":"007","n":5,"t":1.5,"s":"a b"}"#),
+            (
+                "<e id='007' n=\"5\"><t> 1.5 </t><empty/><s>a b</s></e>",
+                r#"{"id":"007","n":5,"t":1.5,"s":"a b"}"#,
+            ),
             ("<e><t unit='C'>4</t><p><x>1</x></p></e>", r#"{"t":{"unit":"C","value":4},"p":{"x":1}}"#),
             ("<e a='0'><a>1</a><b>x</b><a><c>2</c></a></e>", r#"{"a":[0,1,{"c":2}],"b":"x"}"#),
             ("<n:e xmlns:n='u' xmlns='v' n:a='1'><n:b>2</n:b></n:e>", r#"{"a":1,"b":2}"#),

@@ -1,0 +1,38 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use crate::Eventlet;
+use crate::native::Compiled;
+
+/// The Rust eventlets of a binary, and the way into its command line.
+#[derive(Default)]
+#[must_use]
+pub struct App {
+    compiled: Vec<Compiled>,
+}
+
+impl App {
+    /// An app without Rust eventlets, which is the `eventlets` command itself.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an eventlet. The commands of a binary that has some take no `APP` argument; `--app`
+    /// adds scripts and tables to them.
+    pub fn eventlet<E: Eventlet>(mut self) -> Self {
+        self.compiled.push(Compiled::of::<E>());
+        self
+    }
+
+    /// Runs the command line of this process.
+    ///
+    /// Call it before starting threads of your own: loading a script sets `TZ` in the environment.
+    pub fn main(self) -> ExitCode {
+        self.main_with(std::env::args_os())
+    }
+
+    /// Like [`main`](Self::main) with other arguments, of which the first is the program's name.
+    pub fn main_with(self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+        crate::cli::main(self.compiled, arguments.into_iter().map(Into::into).collect())
+    }
+}

@@ -1,0 +1,154 @@
+//! `eventlets check`: loads an app, and compares its subscriptions with its advertisements.
+
+use std::collections::BTreeMap;
+
+use eventlets_engine::{App, Instantiation, Network, Prototype};
+use eventlets_model::{Diagnostic, did_you_mean, nearest};
+
+use super::args::AppArgs;
+use super::terminal::{self, count};
+use super::{Stop, load};
+use crate::native::Compiled;
+
+pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
+    let app = load::load(compiled, args)?;
+    let mut publishers = Publishers::new();
+    for (id, prototype) in app.prototypes().iter().enumerate() {
+        prototype
+            .publishes
+            .iter()
+            .flatten()
+            .for_each(|event_type| publishers.entry(event_type).or_default().push(id));
+    }
+    let checker = Checker { app: &app, network: Network::of(&app), publishers };
+    for (id, prototype) in app.prototypes().iter().enumerate() {
+        terminal::print(checker.describe(id, prototype).as_bytes())?;
+        checker.warnings(id, prototype).iter().for_each(terminal::warning);
+    }
+    let (eventlets, tables) = (app.prototypes().len() as u64, app.tables().len() as u64);
+    terminal::say(format!(
+        "{} and {} load without errors",
+        count(eventlets, "eventlet"),
+        count(tables, "table")
+    ));
+    Ok(())
+}
+
+/// Who advertises each type.
+type Publishers<'a> = BTreeMap<&'a str, Vec<usize>>;
+
+struct Checker<'a> {
+    app: &'a App,
+    network: Network,
+    publishers: Publishers<'a>,
+}
+
+impl Checker<'_> {
+    /// The names of those among `ids` that eventlet `id` can exchange events with.
+    fn partners(&self, id: usize, ids: &[usize]) -> Vec<&str> {
+        let prototypes = self.app.prototypes();
+        ids.iter()
+            .filter(|&&other| other != id || prototypes[id].feedback)
+            .map(|&other| prototypes[other].name.as_str())
+            .collect()
+    }
+
+    fn sources(&self, id: usize, event_type: &str) -> Vec<&str> {
+        self.partners(id, self.publishers.get(event_type).map_or(&[], Vec::as_slice))
+    }
+
+    fn describe(&self, id: usize, prototype: &Prototype) -> String {
+        let key = prototype.key.texts().collect::<Vec<_>>().join(", ");
+        let mut rows = vec![
+            ("filter", prototype.filter.text().to_owned()),
+            ("key", if key.is_empty() { "none: one instance".to_owned() } else { key }),
+            ("validity", prototype.validity.to_string()),
+        ];
+        for event_type in subscribed_types(prototype) {
+            rows.push(match self.sources(id, event_type).join(", ") {
+                sources if sources.is_empty() => {
+                    ("takes", format!("{event_type} from the input only: no eventlet advertises it"))
+                }
+                sources => ("takes", format!("{event_type} from {sources}")),
+            });
+        }
+        for event_type in prototype.publishes.iter().flatten() {
+            rows.push(match self.partners(id, &Network::consumers(self.app, event_type)).join(", ") {
+                consumers if consumers.is_empty() => {
+                    ("publishes", format!("{event_type} to the output only: no eventlet takes it"))
+                }
+                consumers => ("publishes", format!("{event_type} to {consumers}")),
+            });
+        }
+        let rows = rows
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(label, text)| format!("  {label:<10} {text}\n"));
+        [format!("{}\n", prototype.name)].into_iter().chain(rows).collect()
+    }
+
+    fn warnings(&self, id: usize, prototype: &Prototype) -> Vec<Diagnostic> {
+        let name = &prototype.name;
+        let mut messages = Vec::new();
+        for event_type in
+            subscribed_types(prototype).filter(|event_type| self.sources(id, event_type).is_empty())
+        {
+            if self.publishers.contains_key(event_type) {
+                messages.push(format!(
+                    "{name} takes `{event_type}`, but gets its own only with `static feedback = true`"
+                ));
+            } else if let Some(near) = self.likely_meant(id, event_type) {
+                messages.push(format!(
+                    "{name} takes `{event_type}`, which no eventlet advertises; did you mean `{near}`?"
+                ));
+            }
+        }
+        if self.network.downstream(id).contains(&id) {
+            messages.push(format!(
+                "what {name} publishes can come back to it; a run stops if that cycle never ends"
+            ));
+        }
+        if prototype.instantiation == Instantiation::Explicit {
+            messages
+                .push(format!("{name} is instantiated only on command, so `run` creates no instance of it"));
+        }
+        let mut warnings: Vec<_> =
+            messages.into_iter().map(|message| Diagnostic::at(prototype.place.clone(), message)).collect();
+        for (event_type, place) in prototype.program.published_types() {
+            let consumers = self.partners(id, &Network::consumers(self.app, &event_type)).join(", ");
+            let message = match &prototype.publishes {
+                Some(types) if !types.contains(&event_type) => {
+                    let hint = did_you_mean(&event_type, types.iter().map(String::as_str));
+                    format!("{name} publishes `{event_type}`, which it does not advertise{hint}")
+                }
+                None if !consumers.is_empty() => format!(
+                    "{name} publishes `{event_type}`, which {consumers} can take; advertise it in `static publishes`, \
+                     so that {name} is removed first at the end of input"
+                ),
+                _ => continue,
+            };
+            warnings.push(Diagnostic::at(place, message));
+        }
+        warnings
+    }
+
+    /// A type that another eventlet advertises, and that `event_type` may be a slip for.
+    fn likely_meant(&self, id: usize, event_type: &str) -> Option<&str> {
+        let is_named =
+            |other: &str| self.app.prototypes().iter().flat_map(subscribed_types).any(|named| named == other);
+        let is_slip = |other: &&str| {
+            let is_close =
+                strsim::damerau_levenshtein(&other.to_lowercase(), &event_type.to_lowercase()) <= 2;
+            !self.sources(id, other).is_empty() && (is_close || !is_named(other))
+        };
+        nearest(event_type, self.publishers.keys().copied().filter(is_slip))
+    }
+}
+
+fn subscribed_types(prototype: &Prototype) -> impl Iterator<Item = &str> {
+    prototype
+        .subscriptions()
+        .flat_map(|filter| filter.named_types())
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+}

@@ -1,0 +1,113 @@
+//! The command line.
+
+mod args;
+mod check;
+mod filter;
+mod load;
+mod reporter;
+mod run;
+mod summary;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches};
+use eventlets_input::InputError;
+use eventlets_model::Diagnostic;
+use eventlets_replay::Halt;
+
+use crate::native::Compiled;
+use args::{Cli, Command};
+
+const EXIT_DEAD_LETTERS: u8 = 1;
+const EXIT_WRONG: u8 = 2;
+
+/// Why a command did not finish.
+enum Stop {
+    Errors(Vec<Diagnostic>),
+    /// Whoever read the output has had enough, as `head` does.
+    OutputClosed,
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Self {
+        Self::Errors(vec![error])
+    }
+}
+
+impl From<String> for Stop {
+    fn from(message: String) -> Self {
+        Diagnostic::new(message).into()
+    }
+}
+
+impl From<InputError> for Stop {
+    fn from(error: InputError) -> Self {
+        error.0.into()
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe { Self::OutputClosed } else { error.to_string().into() }
+    }
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::App(error) => error.into(),
+            Halt::Input(error) => error.into(),
+            Halt::Io(error) => error.into(),
+        }
+    }
+}
+
+pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCode {
+    let parsed = syntax(!compiled.is_empty())
+        .try_get_matches_from(arguments)
+        .and_then(|matches| Cli::from_arg_matches(&matches));
+    let command = match parsed {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { EXIT_WRONG } else { 0 });
+        }
+    };
+    let dead_letters = match command {
+        Command::Run(args) => run::run(&compiled, &args),
+        Command::Filter(args) => filter::filter(&args),
+        Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
+    };
+    match dead_letters {
+        Ok(0) | Err(Stop::OutputClosed) => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::from(EXIT_DEAD_LETTERS),
+        Err(Stop::Errors(errors)) => {
+            errors.iter().for_each(terminal::error);
+            ExitCode::from(EXIT_WRONG)
+        }
+    }
+}
+
+/// A binary with eventlets of its own is its own app, and takes a further one only as an option.
+fn syntax(has_own_eventlets: bool) -> clap::Command {
+    let as_option = |command: clap::Command| {
+        command.mut_arg("app", |app| {
+            app.long("app").required(false).help("Scripts and tables to run beside the built-in eventlets")
+        })
+    };
+    match has_own_eventlets {
+        true => Cli::command().mut_subcommand("run", as_option).mut_subcommand("check", as_option),
+        false => Cli::command(),
+    }
+}
+
+/// Neither Rust code nor one endless call of a built-in can be stopped from outside.
+fn give_up_on(name: &str) {
+    terminal::error(format!(
+        "a hook of {name} is far over its time budget (--hook-time) and cannot be stopped"
+    ));
+    std::process::exit(EXIT_WRONG.into());
+}

@@ -1,0 +1,38 @@
+//! `eventlets run`.
+
+use std::time::Duration;
+
+use eventlets_engine::Prototype;
+use eventlets_input::TimeUse;
+use eventlets_replay::{Census, Settings, replay};
+
+use super::args::RunArgs;
+use super::reporter::Reporter;
+use super::{Stop, give_up_on, load, summary};
+use crate::native::Compiled;
+
+/// Reading and writing take turns, so more threads than this only wait.
+const MAX_DEFAULT_THREADS: usize = 16;
+
+/// Returns the number of dead letters.
+pub(super) fn run(compiled: &[Compiled], args: &RunArgs) -> Result<u64, Stop> {
+    let app = load::load(compiled, &args.app)?;
+    let needs_clock = app.prototypes().iter().any(Prototype::needs_clock);
+    let options = args
+        .input
+        .options(if needs_clock { TimeUse::Required } else { TimeUse::Optional }, app.uses_xpath())?;
+    let (input, mut reporter) = Reporter::open(&args.input, &options)?;
+
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let settings = Settings {
+        threads: args.input.threads.map_or(cores.min(MAX_DEFAULT_THREADS), usize::from),
+        max_jump: args.input.max_jump,
+        hook_time: Duration::from_millis(args.app.hook_time as u64),
+        on_stuck: give_up_on,
+    };
+    let census = Census::of_app(&app);
+    let result = replay(&app, input, &census, &settings, &mut reporter);
+    reporter.finish();
+    summary::print(&app, &result?, &census, &reporter);
+    Ok(reporter.dead_letters)
+}

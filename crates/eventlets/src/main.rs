@@ -1,0 +1,5 @@
+//! The `eventlets` command.
+
+fn main() -> std::process::ExitCode {
+    eventlets::App::new().main()
+}

@@ -1,0 +1,231 @@
+//! Runs eventlets written in Rust.
+//!
+//! Small state is cloned before each hook, to undo it by. Large state has an older clone and a
+//! journal of the hooks since.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
+
+use eventlets_engine::{
+    Attributes, Failure, Hook, HookContext, Journal, Logic, Program, Prototype, Slot, Watch, Watched,
+    prefetch,
+};
+use eventlets_model::time::format_duration;
+use eventlets_model::{Diagnostic, Millis, Place};
+
+use crate::{Context, Error, Eventlet, Object};
+
+/// State that serializes to more than this is journaled.
+const MAX_CLONED_BYTES: usize = 1024;
+/// One hook in this many has its instance measured.
+const MEASURED_EVERY: u32 = 61;
+
+/// An eventlet that is part of the binary. It takes the time budget, for messages.
+pub(crate) struct Compiled(pub fn(Millis) -> Result<Prototype, Diagnostic>);
+
+impl Compiled {
+    pub fn of<E: Eventlet>() -> Self {
+        Self(|budget_ms| {
+            let spec = E::spec();
+            let message =
+                format!("the hook overran its time budget of {} (--hook-time)", format_duration(budget_ms));
+            let overrun = Diagnostic::at(spec.place(), message);
+            spec.compile(Arc::new(NativeProgram::<E> {
+                name: spec.name().to_owned(),
+                overrun,
+                state: PhantomData,
+            }))
+        })
+    }
+}
+
+struct NativeProgram<E> {
+    name: String,
+    overrun: Diagnostic,
+    state: PhantomData<fn() -> E>,
+}
+
+impl<E: Eventlet> Program for NativeProgram<E> {
+    fn start(&self, watch: &Arc<Watch>) -> Result<Box<dyn Logic>, Diagnostic> {
+        catch_panics_quietly();
+        let runner = Runner {
+            watched: watch.register(&self.name, None),
+            overrun: self.overrun.clone(),
+            scratch: Scratch::default(),
+        };
+        Ok(Box::new(NativeLogic::<E> { states: Vec::new(), large: HashMap::new(), calls: 0, runner }))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub json: Vec<u8>,
+    pub attributes: Attributes,
+}
+
+struct Large<E> {
+    snapshot: E,
+    bytes: usize,
+    journal: Journal,
+}
+
+struct NativeLogic<E> {
+    /// A free slot holds the default, which spares every slot a tag.
+    states: Vec<E>,
+    large: HashMap<Slot, Large<E>>,
+    calls: u32,
+    runner: Runner,
+}
+
+impl<E: Eventlet> Logic for NativeLogic<E> {
+    fn call(&mut self, slot: Slot, hook: Hook<'_>, ctx: &mut HookContext<'_>) -> Result<(), Failure> {
+        if self.states.len() <= slot as usize {
+            self.states.resize_with(slot as usize + 1, E::default);
+        }
+        let state = &mut self.states[slot as usize];
+        let may_be_large = std::mem::needs_drop::<E>();
+        if matches!(hook, Hook::Remove(_)) {
+            return self.runner.run(state, hook, ctx);
+        }
+        if may_be_large && let Some(large) = self.large.get_mut(&slot) {
+            return large.call(state, hook, ctx, &mut self.runner);
+        }
+        let before = state.clone();
+        self.runner.run(state, hook, ctx).inspect_err(|_| *state = before)?;
+        if may_be_large {
+            self.calls += 1;
+            if self.calls == MEASURED_EVERY {
+                self.calls = 0;
+                let bytes = Some(serialized_bytes(state)).filter(|&bytes| bytes > MAX_CLONED_BYTES);
+                self.large.extend(bytes.map(|bytes| {
+                    (slot, Large { snapshot: state.clone(), bytes, journal: Journal::default() })
+                }));
+            }
+        }
+        Ok(())
+    }
+
+    fn discard(&mut self, slot: Slot) {
+        self.states[slot as usize] = E::default();
+        if !self.large.is_empty() {
+            self.large.remove(&slot);
+        }
+    }
+
+    fn warm(&self, slot: Slot) {
+        prefetch(self.states.get(slot as usize));
+    }
+}
+
+impl<E: Eventlet> Large<E> {
+    fn call(
+        &mut self,
+        state: &mut E,
+        hook: Hook<'_>,
+        ctx: &mut HookContext<'_>,
+        runner: &mut Runner,
+    ) -> Result<(), Failure> {
+        let result = runner.run(state, hook, ctx);
+        if result.is_ok() {
+            self.journal.record(hook, ctx);
+        } else {
+            state.clone_from(&self.snapshot);
+            // Each of these hooks has succeeded on this very state.
+            self.journal.replay(ctx, |hook, ctx| drop(run_hook(state, hook, ctx, &mut runner.scratch)));
+        }
+        if result.is_err() || self.journal.outweighs(self.bytes) {
+            self.snapshot.clone_from(state);
+            self.bytes = serialized_bytes(state);
+            self.journal.clear();
+        }
+        result
+    }
+}
+
+fn serialized_bytes(state: &impl serde::Serialize) -> usize {
+    struct Counter(usize);
+
+    impl std::io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    // CBOR, unlike JSON, takes maps with keys of any type. Only the speed of undo rests on the size.
+    let mut counter = Counter(0);
+    let _ = ciborium::into_writer(state, &mut counter);
+    counter.0
+}
+
+struct Runner {
+    watched: Watched,
+    overrun: Diagnostic,
+    scratch: Scratch,
+}
+
+impl Runner {
+    /// Rust code cannot be interrupted, so a hook that overruns fails when it returns.
+    #[inline(always)]
+    fn run<E: Eventlet>(
+        &mut self,
+        state: &mut E,
+        hook: Hook<'_>,
+        ctx: &mut HookContext<'_>,
+    ) -> Result<(), Failure> {
+        match self.watched.run(|| run_hook(state, hook, ctx, &mut self.scratch)) {
+            (Ok(()), true) => Err(self.overrun.clone().into()),
+            (result, _) => result,
+        }
+    }
+}
+
+thread_local! {
+    static IS_IN_HOOK: Cell<bool> = const { Cell::new(false) };
+    static PANIC_PLACE: RefCell<Option<Place>> = const { RefCell::new(None) };
+}
+
+#[inline(always)]
+fn run_hook<E: Eventlet>(
+    state: &mut E,
+    hook: Hook<'_>,
+    inner: &mut HookContext<'_>,
+    scratch: &mut Scratch,
+) -> Result<(), Failure> {
+    let ctx = &mut Context { inner, scratch };
+    IS_IN_HOOK.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(|| match hook {
+        Hook::Instantiation => state.on_instantiation(ctx),
+        Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
+        Hook::Timer(name) => state.on_timer(name, ctx),
+        Hook::Expiration(reason) => state.on_expiration(reason, ctx),
+        Hook::Remove(reason) => state.on_remove(reason, ctx),
+    }));
+    IS_IN_HOOK.set(false);
+    result.map_err(explain_panic)?.map_err(|Error(failure)| failure)
+}
+
+#[cold]
+fn explain_panic(payload: Box<dyn std::any::Any + Send>) -> Failure {
+    let message =
+        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+    Diagnostic::at(PANIC_PLACE.take(), format!("panicked: {}", message.unwrap_or("with no message"))).into()
+}
+
+/// A panic in a hook becomes a dead letter, so it is not printed as well.
+fn catch_panics_quietly() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if IS_IN_HOOK.get() { PANIC_PLACE.set(info.location().map(Error::place)) } else { previous(info) }
+        }));
+    });
+}

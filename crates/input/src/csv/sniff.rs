@@ -1,0 +1,249 @@
+//! Works out a table's delimiter, header and decimal mark from its first rows.
+
+use std::collections::{BTreeMap, HashSet};
+
+use eventlets_model::number::Decimal;
+use eventlets_model::time::{DateOrder, parse_instant};
+use eventlets_model::{Number, excerpt};
+
+use super::Rows;
+use super::cells::{Column, Marks, Table, could_be_formatted_number};
+use crate::frame::{Found, Framer};
+use crate::{Format, Header, Options};
+
+const SAMPLED_ROWS: usize = 1000;
+const MAX_TITLE_ROWS: usize = 40;
+
+struct Row {
+    cells: Vec<String>,
+    text: String,
+    /// The byte after it.
+    end: usize,
+}
+
+/// Returns the table, and how many bytes come before its first data row. `None` if it takes more input.
+pub(crate) fn sniff(
+    sample: &[u8],
+    is_whole: bool,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Option<(Table, usize)>, String> {
+    let mut start: usize =
+        sample.split_inclusive(|&b| b == b'\n').take(options.skip_rows.unwrap_or(0)).map(<[u8]>::len).sum();
+    let mut delimiter = options.delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t'));
+    if let [b's', b'e', b'p', b'=', stated @ ..0x80, b'\r' | b'\n', ..] = sample[start..] {
+        delimiter = delimiter.or(Some(stated));
+        start += 5;
+    }
+    let split = |delimiter| split_rows(sample, start, Rows { delimiter }, is_whole);
+    let delimiter = delimiter.unwrap_or_else(|| find_delimiter(split));
+    let rows = split(delimiter);
+    let has_data = rows.len() > 1 || (!rows.is_empty() && matches!(options.header, Header::Absent(_)));
+    if !has_data && !is_whole {
+        return Ok(None);
+    }
+
+    let (names, header, data) = match &options.header {
+        Header::Absent(names) => (unnamed_columns(names, &rows), None, &rows[..]),
+        _ if rows.is_empty() => (Vec::new(), None, &rows[..]),
+        stated => {
+            let index =
+                if *stated == Header::Present { 0 } else { find_header(&rows, options.skip_rows.is_some())? };
+            if index > 0 {
+                let (first, header) = (excerpt(&rows[0].text), excerpt(&rows[index].text));
+                notes.push(format!("skipped {first:?} and what else is above the header {header:?}; --skip-rows overrides this"));
+            }
+            start = rows[index].end;
+            (rows[index].cells.clone(), Some(rows[index].text.clone()), &rows[index + 1..])
+        }
+    };
+    let marks = options.decimal.map_or_else(|| find_marks(data, delimiter, notes), Marks::Stated);
+    let required_cells = names.iter().rposition(|name| !name.is_empty()).map_or(names.len(), |last| last + 1);
+    let column = |(index, name): (usize, String)| {
+        let cells: Vec<&String> =
+            data.iter().filter_map(|row| row.cells.get(index)).filter(|cell| !cell.is_empty()).collect();
+        let is_number = |cell: &str| Number::infer(marks.respell(cell).as_deref().unwrap_or(cell)).is_some();
+        let is_numeric = cells.iter().filter(|cell| is_number(cell)).count() * 3 >= cells.len().max(1) * 2;
+        Column { is_typed_by_user: false, is_numeric, name }
+    };
+    let columns = distinct_names(names, notes).into_iter().enumerate().map(column).collect();
+    Ok(Some((Table { rows: Rows { delimiter }, columns, required_cells, header, marks }, start)))
+}
+
+/// Leaves out blank rows and those with bad quotes.
+fn split_rows(sample: &[u8], mut at: usize, mut splitter: Rows, is_whole: bool) -> Vec<Row> {
+    let mut rows = Vec::new();
+    while at < sample.len() && rows.len() < SAMPLED_ROWS {
+        let (Found::Line(len) | Found::Record(len)) = splitter.find(&sample[at..], is_whole) else { break };
+        let bytes = &sample[at..at + len];
+        let text =
+            std::str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode(bytes).0, Into::into);
+        let text = text.trim_end_matches(['\r', '\n']);
+        at += len;
+        let mut cells = Vec::new();
+        let split = splitter.cells(text, |cell| {
+            cells.push(cell.trim().to_owned());
+            Ok(())
+        });
+        if split.is_ok() && cells.iter().any(|cell| !cell.is_empty()) {
+            rows.push(Row { cells, text: text.to_owned(), end: at });
+        }
+    }
+    rows
+}
+
+/// The most common number of cells, and how many rows have it. Of two as common, the greater.
+fn usual_width(rows: &[Row]) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0))
+}
+
+fn find_delimiter(split: impl Fn(u8) -> Vec<Row>) -> u8 {
+    let fit = |delimiter: u8| {
+        let mut rows = split(delimiter);
+        let total = rows.len();
+        rows.retain(|row| row.cells.len() > 1);
+        let (width, count) = usual_width(&rows);
+        // Title rows can outnumber those of a short table, but they do not come last.
+        let reaches_end = rows.len() > 1 && total - rows.len() <= MAX_TITLE_ROWS;
+        (width > 1 && (2 * count >= total || reaches_end)).then_some(count)
+    };
+    // Of two that fit alike the later wins: commas are often decimal marks.
+    let best = [b',', b'|', b';', b'\t']
+        .into_iter()
+        .filter_map(|d| Some((fit(d)?, d)))
+        .max_by_key(|(count, _)| *count);
+    let spaced = split(b' ');
+    let (width, count) = usual_width(&spaced);
+    let commas_are_marks =
+        || spaced.iter().flat_map(|row| &row.cells).all(|cell| !cell.contains(',') || is_comma_number(cell));
+    let is_spaced = width > 1 && spaced[0].cells.len() == width && 10 * count >= 9 * spaced.len();
+    match best {
+        Some((_, b',')) | None if is_spaced && commas_are_marks() => b' ',
+        _ => best.map_or(b',', |(_, delimiter)| delimiter),
+    }
+}
+
+fn is_comma_number(cell: &str) -> bool {
+    cell.contains(',') && could_be_formatted_number(cell) && Decimal::Comma.unformat(cell).is_some()
+}
+
+fn is_value(cell: &str) -> bool {
+    Number::infer(cell).is_some()
+        || is_comma_number(cell)
+        || parse_instant(cell, Some(DateOrder::DayFirst)).is_ok()
+        || parse_instant(cell, Some(DateOrder::MonthFirst)).is_ok()
+}
+
+/// A row is data if it has numbers or times wherever the next row does.
+fn looks_like_data(rows: &[Row], index: usize) -> bool {
+    let row = &rows[index].cells;
+    let fits = |(cell, below): (&String, &String)| cell.is_empty() || is_value(cell) || !is_value(below);
+    row.iter().any(|cell| is_value(cell))
+        && rows.get(index + 1).is_none_or(|next| row.iter().zip(&next.cells).all(fits))
+}
+
+fn find_header(rows: &[Row], is_first: bool) -> Result<usize, String> {
+    let (usual, _) = usual_width(rows);
+    let usual_rows = || rows.iter().filter(move |row| row.cells.len() == usual);
+    let used: Vec<usize> =
+        (0..usual).filter(|&column| usual_rows().any(|row| !row.cells[column].is_empty())).collect();
+    let named = |index: usize| {
+        used.iter().filter(|&&c| rows[index].cells.get(c).is_some_and(|cell| !cell.is_empty())).count()
+    };
+    let is_wide = |index: &usize| used.last().is_none_or(|&last| rows[*index].cells.len() > last);
+    // The first column may be unnamed, as a data frame's index is.
+    let is_full = |index: &usize| named(*index) + usize::from(rows[*index].cells[0].is_empty()) >= used.len();
+
+    let first = &rows[0].cells;
+    let has_peers = rows[1..].iter().any(|row| row.cells.len() == first.len());
+    let is_plain = first.len() > 1
+        && first.len() + 1 >= usual
+        && has_peers
+        && first.iter().all(|c| !c.is_empty() && !is_value(c));
+    let above_data = |index: &usize| usual <= 2 || !is_wide(index) || !looks_like_data(rows, *index);
+    let candidates = || {
+        (0..rows.len().min(MAX_TITLE_ROWS))
+            .take_while(above_data)
+            .filter(|&i| !looks_like_data(rows, i))
+            .filter(is_wide)
+    };
+    let found = match is_first || is_plain {
+        true => Some(0).filter(|_| !looks_like_data(rows, 0)),
+        false => candidates()
+            .find(is_full)
+            .or_else(|| candidates().max_by_key(|&index| (named(index), usize::MAX - index))),
+    };
+    found.ok_or_else(|| match first.len() {
+        width if width < usual && !looks_like_data(rows, 0) => format!(
+            "its first row has {width} cells, but most have {usual}; if that is the header, cells that hold the delimiter \
+             need quotes; otherwise see --delimiter, --skip-rows and --columns"
+        ),
+        _ => format!(
+            "it seems to have no header, as its first row is {:?}; name its {} columns with --columns a,b,c, or pass \
+             --no-header to call them c1, c2, ..., or --header if that row does hold the names",
+            excerpt(&rows[0].text),
+            first.len()
+        ),
+    })
+}
+
+fn unnamed_columns(names: &[String], rows: &[Row]) -> Vec<String> {
+    let further = (names.len()..usual_width(rows).0).map(|index| format!("c{}", index + 1));
+    names.iter().cloned().chain(further).collect()
+}
+
+fn distinct_names(names: Vec<String>, notes: &mut Vec<String>) -> Vec<String> {
+    let mut taken: HashSet<String> = names.iter().cloned().collect();
+    let mut seen = HashSet::new();
+    let mut distinct = |(number, name): (usize, String)| {
+        if !name.is_empty() && seen.insert(name.clone()) {
+            return name;
+        }
+        let mut other = if name.is_empty() { format!("c{number}") } else { format!("{name}_{number}") };
+        while !taken.insert(other.clone()) {
+            other.push('_');
+        }
+        if !name.is_empty() && notes.len() < 10 {
+            notes.push(format!(
+                "two columns are named {:?}; the later is read as {:?}",
+                excerpt(&name),
+                excerpt(&other)
+            ));
+        }
+        other
+    };
+    (1..).zip(names).map(&mut distinct).collect()
+}
+
+fn find_marks(data: &[Row], delimiter: u8, notes: &mut Vec<String>) -> Marks {
+    if delimiter == b',' {
+        return Marks::Point;
+    }
+    let cells = || data.iter().flat_map(|row| &row.cells).filter(|cell| could_be_formatted_number(cell));
+    let reads =
+        |cell: &str| (Decimal::Point.unformat(cell).is_some(), Decimal::Comma.unformat(cell).is_some());
+    let [has_points, has_commas] =
+        [(true, false), (false, true)].map(|only| cells().any(|cell| reads(cell) == only));
+    let ambiguous = |mark: char| cells().find(|cell| cell.contains(mark) && reads(cell) == (true, true));
+    match (has_points, has_commas, ambiguous(','), ambiguous('.')) {
+        (true, true, ..) => Marks::Either,
+        (true, false, ..) => Marks::Point,
+        (false, true, ..) => Marks::Comma,
+        (false, false, Some(cell), _) if delimiter == b';' => {
+            notes.push(format!(
+                "{cell} is read with a decimal comma; if it marks thousands, pass --decimal point"
+            ));
+            Marks::Comma
+        }
+        (false, false, Some(_), _) => Marks::Point,
+        (false, false, None, cell) => {
+            let cell = cell.filter(|_| delimiter == b';');
+            notes.extend(cell.map(|cell| {
+                format!("{cell} is read with a decimal point; if it marks thousands, pass --decimal comma")
+            }));
+            Marks::Either
+        }
+    }
+}

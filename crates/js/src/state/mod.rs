@@ -1,0 +1,48 @@
+//! An instance's fields as bytes.
+//!
+//! Packing is how state is checked, how it is undone, and how small state is kept between hooks.
+//! The bytes refer to this process's table of names, so they are not a stored format.
+
+mod pack;
+mod unpack;
+
+use hashbrown::HashMap;
+
+pub(crate) use pack::{Packer, Unstorable};
+pub(crate) use unpack::unpack;
+
+use crate::quickjs::Atom;
+
+mod tag {
+    pub const UNDEFINED: u8 = 0;
+    pub const NULL: u8 = 1;
+    pub const FALSE: u8 = 2;
+    pub const TRUE: u8 = 3;
+    pub const INT: u8 = 4;
+    pub const FLOAT: u8 = 5;
+    pub const BIG_INT: u8 = 6;
+    pub const STRING: u8 = 7;
+    /// An object that came before, by the order in which objects were completed.
+    pub const AGAIN: u8 = 8;
+    pub const OBJECT: u8 = 9;
+    pub const BARE_OBJECT: u8 = 10;
+    pub const ARRAY: u8 = 11;
+    pub const DATE: u8 = 12;
+    pub const MAP: u8 = 13;
+    pub const SET: u8 = 14;
+}
+
+/// Fields are written as a name and a value, until this name.
+const END_OF_FIELDS: u16 = u16::MAX;
+/// A name that the table had no room for follows as text.
+const SPELLED_OUT: u16 = u16::MAX - 1;
+const MAX_NAMES: usize = 4096;
+
+/// The field names of one eventlet's states.
+#[derive(Default)]
+pub(crate) struct Names {
+    atoms: Vec<Atom>,
+    by_id: HashMap<u32, u16>,
+    /// The hidden fields by which QuickJS lets an instance call its class's private methods.
+    brands: Vec<Atom>,
+}

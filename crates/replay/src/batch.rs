@@ -1,0 +1,57 @@
+//! A chunk of input on its way through the pipeline.
+
+use eventlets_engine::{App, Route};
+use eventlets_input::Decoded;
+use eventlets_model::{Millis, Origin};
+
+/// One shard's routes, each with the index of its event.
+#[derive(Default)]
+pub(crate) struct Lane {
+    pub events: Vec<u32>,
+    pub routes: Vec<Route>,
+}
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub decoded: Decoded,
+    pub lanes: Vec<Lane>,
+    /// For each event, the engine's clock when it is delivered.
+    pub clocks: Vec<Millis>,
+    pub first_position: u64,
+    /// The origin, time and clock of each stray.
+    pub strays: Vec<(Origin, Millis, Millis)>,
+}
+
+impl Batch {
+    pub fn route(&mut self, app: &App, shards: usize) {
+        self.lanes.resize_with(shards, Lane::default);
+        for lane in &mut self.lanes {
+            lane.events.clear();
+            lane.routes.clear();
+        }
+        let mut candidates = Vec::new();
+        let shard_of: [u8; eventlets_engine::PARTITIONS as usize] =
+            std::array::from_fn(|partition| (partition % shards) as u8);
+        for (index, event) in (0..).zip(self.decoded.block.events()) {
+            app.route(event, &mut candidates, |route| {
+                let lane = &mut self.lanes[usize::from(shard_of[usize::from(route.partition())])];
+                lane.events.push(index);
+                lane.routes.push(route);
+            });
+        }
+    }
+
+    /// Moves the last event to a batch of its own.
+    pub fn split_off_last(&mut self) -> Self {
+        let mut last = Self::default();
+        self.decoded.block.last().into_iter().for_each(|event| last.decoded.block.push(event));
+        self.decoded.block.pop();
+        for lane in &mut self.lanes {
+            let kept = lane.events.partition_point(|&index| (index as usize) < self.decoded.block.len());
+            lane.events.truncate(kept);
+            let routes = lane.routes.split_off(kept);
+            last.lanes.push(Lane { events: vec![0; routes.len()], routes });
+        }
+        last
+    }
+}

@@ -1,0 +1,294 @@
+//! Hands the steps of a run to its threads.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use eventlets_engine::{App, Config, Effects, Engine, PARTITIONS, Progress, Stats, Watch};
+use eventlets_input::{Chunk, Decoder, Input, InputError, Reader, StrayRule};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::batch::Batch;
+use crate::sequencer::Sequencer;
+use crate::shard::Shard;
+use crate::writer::{Parcel, Writer};
+use crate::{Census, Halt, Observer, Settings, Summary, Watchdog};
+
+/// These two bound a run's memory, whatever the length of its input.
+const BATCHES_PER_THREAD: usize = 3;
+const PARCELS_PER_SHARD: usize = 8;
+
+const STACK_BYTES: usize = 16 << 20;
+
+/// What the threads share. Steps are taken from it under the lock, and done outside it.
+struct Board {
+    /// `None` while it is in use, after the end of input, and where a thread of its own has it.
+    reader: Option<Reader>,
+    /// What that thread has read.
+    arrived: Option<Chunk>,
+    is_input_over: bool,
+    /// Chunks are numbered as they are read, and sequenced in that order.
+    chunks_read: u64,
+    chunks_sequenced: u64,
+    decoded: BTreeMap<u64, Batch>,
+    sequencer: Sequencer,
+    /// The batches not yet written, and how many came before them.
+    ready: VecDeque<Arc<Batch>>,
+    written: u64,
+    /// Whether `ready` has had its last batch.
+    is_sealed: bool,
+    parcels: Vec<Parcel>,
+    unwritten_parcels: Vec<usize>,
+    is_writing: bool,
+    spare_batches: Vec<Batch>,
+    spare_effects: Vec<Effects>,
+    outcome: Option<Result<(), Halt>>,
+}
+
+impl Board {
+    fn in_flight(&self) -> usize {
+        (self.chunks_read - self.chunks_sequenced) as usize + self.ready.len()
+    }
+
+    fn sequence(&mut self) {
+        let mut push = |batch| self.ready.push_back(Arc::new(batch));
+        while let Some(batch) = self.decoded.remove(&self.chunks_sequenced) {
+            self.chunks_sequenced += 1;
+            self.sequencer.push(batch, &mut push);
+        }
+        if self.is_input_over && self.chunks_sequenced == self.chunks_read {
+            self.sequencer.decide(None, &mut push);
+            self.is_sealed = true;
+        }
+    }
+
+    fn end_input(&mut self, error: Option<InputError>) {
+        self.is_input_over = true;
+        self.sequence();
+        error.into_iter().for_each(|error| self.halt(error.into()));
+    }
+
+    fn halt(&mut self, halt: Halt) {
+        self.outcome.get_or_insert(Err(halt));
+    }
+}
+
+struct Shared {
+    board: Mutex<Board>,
+    changed: Condvar,
+}
+
+struct Pipeline<'a> {
+    shared: Arc<Shared>,
+    writer: Mutex<Writer<'a>>,
+    app: &'a Arc<App>,
+    decoder: &'a Decoder,
+    census: &'a Census,
+    shards: usize,
+    max_in_flight: usize,
+}
+
+type Guard<'a> = MutexGuard<'a, Board>;
+
+pub(crate) fn run(
+    app: &Arc<App>,
+    input: Input,
+    census: &Census,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Summary, Halt> {
+    let threads = settings.threads.clamp(1, PARTITIONS.into());
+    let shards = if app.is_network() { 1 } else { threads };
+    let board = Board {
+        reader: None,
+        arrived: None,
+        is_input_over: false,
+        chunks_read: 0,
+        chunks_sequenced: 0,
+        decoded: BTreeMap::new(),
+        sequencer: Sequencer::new(StrayRule { max_jump: settings.max_jump }),
+        ready: VecDeque::new(),
+        written: 0,
+        is_sealed: false,
+        parcels: Vec::new(),
+        unwritten_parcels: vec![0; shards],
+        is_writing: false,
+        spare_batches: Vec::new(),
+        spare_effects: Vec::new(),
+        outcome: None,
+    };
+    let shared = Arc::new(Shared { board: Mutex::new(board), changed: Condvar::new() });
+    if input.is_live {
+        // It is never joined: when the run halts, it may be waiting for input that never comes.
+        let shared = shared.clone();
+        std::thread::Builder::new().name("reader".into()).spawn(move || read_live(input.reader, &shared))?;
+    } else {
+        shared.board.lock().reader = Some(input.reader);
+    }
+
+    let writer = Mutex::new(Writer::new(shards, observer, app.is_network().then_some(census)));
+    let max_in_flight = BATCHES_PER_THREAD * threads;
+    let pipeline = Pipeline { shared, writer, app, decoder: &input.decoder, census, shards, max_in_flight };
+    let watches: Vec<Arc<Watch>> = (0..shards).map(|_| Arc::default()).collect();
+    let _watchdog = Watchdog::start(watches.clone(), settings.hook_time, settings.on_stuck)?;
+    let stats = pipeline.run_threads(threads, &watches);
+
+    let mut board = pipeline.shared.board.lock();
+    board.outcome.replace(Ok(())).unwrap_or(Ok(()))?;
+    Ok(Summary { timing: board.sequencer.timing.clone(), published: pipeline.writer.lock().published, stats })
+}
+
+/// A worker that waited for a pipe would hold up its shard, so a pipe gets a thread of its own.
+fn read_live(mut reader: Reader, shared: &Shared) {
+    loop {
+        let mut chunk = Chunk::default();
+        let read = reader.read(&mut chunk);
+        let mut board = shared.board.lock();
+        shared.changed.wait_while(&mut board, |board| board.arrived.is_some() && board.outcome.is_none());
+        match read {
+            Ok(true) => board.arrived = Some(chunk),
+            _ => board.end_input(read.err()),
+        }
+        shared.changed.notify_all();
+        if board.is_input_over || board.outcome.is_some() {
+            return;
+        }
+    }
+}
+
+/// Stops the other threads if this one panics.
+struct HaltOnPanic<'a>(&'a Shared);
+
+impl Drop for HaltOnPanic<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.board.lock().halt(std::io::Error::other("a thread of the engine panicked").into());
+        }
+        self.0.changed.notify_all();
+    }
+}
+
+impl Pipeline<'_> {
+    fn run_threads(&self, threads: usize, watches: &[Arc<Watch>]) -> Vec<Stats> {
+        let mut totals = vec![Stats::default(); self.app.prototypes().len()];
+        std::thread::scope(|scope| {
+            let spawn = |index: usize| {
+                let builder =
+                    std::thread::Builder::new().name(format!("worker {index}")).stack_size(STACK_BYTES);
+                let worker = builder.spawn_scoped(scope, move || self.work(index, watches.get(index)));
+                worker.map_err(|error| self.shared.board.lock().halt(error.into())).ok()
+            };
+            let workers: Vec<_> = (0..threads).map_while(spawn).collect();
+            self.shared.changed.notify_all();
+            for stats in workers.into_iter().filter_map(|worker| worker.join().ok()) {
+                totals.iter_mut().zip(&stats).for_each(|(total, stats)| total.absorb(stats));
+            }
+        });
+        totals
+    }
+
+    /// A thread with a watch has the shard of its index. Later steps go first, to free memory.
+    fn work(&self, index: usize, watch: Option<&Arc<Watch>>) -> Vec<Stats> {
+        let _halt_on_panic = HaltOnPanic(&self.shared);
+        let config = Config { mailbox_events: None, has_clock: self.decoder.has_times() };
+        let engine = watch.map(|watch| Engine::new(self.app.clone(), config, watch)).transpose();
+        let mut shard = engine
+            .unwrap_or_else(|error| {
+                self.shared.board.lock().halt(error.into());
+                None
+            })
+            .map(|engine| Shard::new(engine, index));
+        let (mut chunk, mut batches_run) = (Chunk::default(), 0);
+
+        let mut board = self.shared.board.lock();
+        while board.outcome.is_none() {
+            let stepped = self.write(&mut board)
+                || shard
+                    .as_mut()
+                    .is_some_and(|shard| self.execute(&mut board, shard, index, &mut batches_run))
+                || self.decode(&mut board, &mut chunk);
+            if stepped {
+                self.shared.changed.notify_all();
+            } else {
+                self.shared.changed.wait(&mut board);
+            }
+        }
+        drop(board);
+        shard.iter().flat_map(|shard| shard.engine.stats().cloned()).collect()
+    }
+
+    fn write(&self, board: &mut Guard<'_>) -> bool {
+        if board.is_writing || board.parcels.is_empty() {
+            return false;
+        }
+        board.is_writing = true;
+        let mut parcels = std::mem::take(&mut board.parcels);
+        let completed = Guard::unlocked(board, || {
+            let completed = self.writer.lock().write(&mut parcels);
+            parcels.iter_mut().for_each(|parcel| parcel.effects.clear());
+            completed
+        });
+        board.is_writing = false;
+        for parcel in parcels {
+            board.unwritten_parcels[parcel.shard] -= 1;
+            board.spare_effects.push(parcel.effects);
+        }
+        for _ in 0..completed.map_err(|halt| board.halt(halt)).unwrap_or(0) {
+            board.written += 1;
+            match board.ready.pop_front() {
+                Some(batch) => board.spare_batches.extend(Arc::into_inner(batch)),
+                None => _ = board.outcome.get_or_insert(Ok(())),
+            }
+        }
+        true
+    }
+
+    fn execute(&self, board: &mut Guard<'_>, shard: &mut Shard, index: usize, batches_run: &mut u64) -> bool {
+        let next = (*batches_run - board.written) as usize;
+        let is_at_end = board.is_sealed && next == board.ready.len();
+        if (next >= board.ready.len() && !is_at_end) || board.unwritten_parcels[index] >= PARCELS_PER_SHARD {
+            return false;
+        }
+        let batch = board.ready.get(next).cloned();
+        let progress = Guard::unlocked(board, || match &batch {
+            Some(batch) => shard.run(batch),
+            None => shard.engine.finish(),
+        });
+        let is_last = progress == Progress::Done;
+        let effects =
+            std::mem::replace(shard.engine.effects(), board.spare_effects.pop().unwrap_or_default());
+        *batches_run += u64::from(is_last);
+        board.unwritten_parcels[index] += 1;
+        board.parcels.push(Parcel { shard: index, batch, effects, is_last });
+        true
+    }
+
+    fn decode(&self, board: &mut Guard<'_>, chunk: &mut Chunk) -> bool {
+        if board.in_flight() >= self.max_in_flight {
+            return false;
+        }
+        if let Some(arrived) = board.arrived.take() {
+            *chunk = arrived;
+        } else {
+            let Some(mut reader) = board.reader.take() else { return false };
+            match Guard::unlocked(board, || reader.read(chunk)) {
+                Ok(true) => board.reader = Some(reader),
+                over => {
+                    board.end_input(over.err());
+                    return true;
+                }
+            }
+        }
+        let number = board.chunks_read;
+        board.chunks_read += 1;
+        let mut batch = board.spare_batches.pop().unwrap_or_default();
+        self.shared.changed.notify_all();
+        Guard::unlocked(board, || {
+            self.decoder.decode(chunk, &mut batch.decoded);
+            self.census.observe(&batch.decoded.block);
+            batch.route(self.app, self.shards);
+        });
+        board.decoded.insert(number, batch);
+        board.sequence();
+        true
+    }
+}

@@ -1,0 +1,89 @@
+//! Gives each event its position and the clock at which it is delivered.
+
+use eventlets_input::StrayRule;
+use eventlets_model::{Event, Millis};
+
+use crate::Timing;
+use crate::batch::Batch;
+
+pub(crate) struct Sequencer {
+    rule: StrayRule,
+    /// `None` until an event has had a time.
+    clock: Option<Millis>,
+    /// One event, far ahead, whose successor is not known yet.
+    undecided: Option<Batch>,
+    pub timing: Timing,
+}
+
+impl Sequencer {
+    pub fn new(rule: StrayRule) -> Self {
+        Self { rule, clock: None, undecided: None, timing: Timing::default() }
+    }
+
+    /// Takes batches in input order, and hands them on in that order once their clocks are known.
+    pub fn push(&mut self, mut batch: Batch, ready: &mut impl FnMut(Batch)) {
+        if !batch.decoded.block.is_empty() {
+            self.decide(batch.decoded.block.events().find_map(Event::time), ready);
+        }
+        if !self.set_clocks(&mut batch, None) {
+            self.undecided = Some(batch.split_off_last());
+        }
+        ready(batch);
+    }
+
+    /// Lets the undecided event go, given the time of its successor if it has one.
+    pub fn decide(&mut self, successor: Option<Millis>, ready: &mut impl FnMut(Batch)) {
+        if let Some(mut batch) = self.undecided.take() {
+            self.set_clocks(&mut batch, Some(successor));
+            ready(batch);
+        }
+    }
+
+    /// `false` if the last event has to wait, as `after_last` does not tell its successor.
+    fn set_clocks(&mut self, batch: &mut Batch, after_last: Option<Option<Millis>>) -> bool {
+        let Batch { decoded, clocks, strays, first_position, .. } = batch;
+        let block = &decoded.block;
+        *first_position = self.timing.events;
+        clocks.clear();
+        strays.clear();
+        for (index, event) in block.events().enumerate() {
+            let mut following = (index + 1..block.len()).filter_map(|next| block.event(next).time());
+            let stray_at = match (event.time(), self.clock) {
+                (None, _) => None,
+                (Some(time), None) => self.rule.start_before(time, following),
+                (Some(_), Some(clock)) if decoded.strays.contains(&index) => Some(clock),
+                (Some(time), Some(clock)) if !self.rule.is_ahead(time, clock) => None,
+                _ if index + 1 == block.len() && after_last.is_none() => return false,
+                (_, Some(clock)) => following
+                    .next()
+                    .or(after_last.flatten())
+                    .filter(|&next| !self.rule.is_ahead(next, clock))
+                    .map(|_| clock),
+            };
+            match (event.time(), stray_at) {
+                (Some(time), Some(clock)) => {
+                    self.clock = Some(clock);
+                    self.timing.strays += 1;
+                    strays.push((event.origin(), time, clock));
+                }
+                (Some(time), None) => self.move_clock(time, event),
+                (None, _) => self.timing.untimed += 1,
+            }
+            clocks.push(self.clock.unwrap_or(0));
+            self.timing.events += 1;
+        }
+        true
+    }
+
+    #[inline]
+    fn move_clock(&mut self, time: Millis, event: Event<'_>) {
+        match self.clock {
+            Some(clock) if time < clock => {
+                self.timing.late += 1;
+                self.timing.first_late.get_or_insert(event.origin());
+                self.timing.worst_lateness = self.timing.worst_lateness.max(clock - time);
+            }
+            _ => self.clock = Some(time),
+        }
+    }
+}

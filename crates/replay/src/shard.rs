@@ -1,0 +1,60 @@
+//! One engine, working through its lane of each batch.
+
+use eventlets_engine::{Engine, Progress};
+
+use crate::batch::Batch;
+
+/// How many routes are warmed at a time, one such stretch ahead of their use.
+const WARMED_ROUTES: usize = 32;
+
+pub(crate) struct Shard {
+    pub engine: Engine,
+    lane: usize,
+    /// The next event and route of the current batch, and the first route not yet warmed.
+    event: usize,
+    route: usize,
+    warmed: usize,
+}
+
+impl Shard {
+    pub fn new(engine: Engine, lane: usize) -> Self {
+        Self { engine, lane, event: 0, route: 0, warmed: 0 }
+    }
+
+    /// Goes on with the batch until it is done or the effects need taking.
+    pub fn run(&mut self, batch: &Batch) -> Progress {
+        let (engine, lane, block) = (&mut self.engine, &batch.lanes[self.lane], &batch.decoded.block);
+        while self.event < block.len() {
+            if self.warmed < lane.routes.len().min(self.route + WARMED_ROUTES) {
+                let end = lane.routes.len().min(self.warmed + WARMED_ROUTES);
+                lane.routes[self.warmed..end].iter().for_each(|route| engine.warm(route));
+                self.warmed = end;
+            }
+            // Events of other shards can be skipped, unless an instance here has or gets its own `until`.
+            let routed = lane.events.get(self.route).map_or(block.len() - 1, |&index| index as usize);
+            if !engine.wants_every_event() && engine.is_idle_until(batch.clocks[routed]) {
+                self.event = routed;
+            }
+            if engine.effects().is_full() || engine.advance(batch.clocks[self.event]) == Progress::More {
+                return Progress::More;
+            }
+            let count =
+                lane.events[self.route..].iter().take_while(|&&index| index as usize == self.event).count();
+            if count > 0 || engine.wants_every_event() {
+                let position = batch.first_position + self.event as u64;
+                engine.deliver(
+                    position,
+                    block.event(self.event),
+                    &lane.routes[self.route..self.route + count],
+                );
+            }
+            self.route += count;
+            self.event += 1;
+        }
+        let progress = batch.clocks.last().map_or(Progress::Done, |&clock| engine.advance(clock));
+        if progress == Progress::Done {
+            (self.event, self.route, self.warmed) = (0, 0, 0);
+        }
+        progress
+    }
+}
