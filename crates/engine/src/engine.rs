@@ -17,6 +17,9 @@ use crate::{App, Effects, Network, Report, Route, Slot, Stats, Status, Validity,
 /// How many instances one call serves at most, so that a driver stays responsive.
 const STEPS_PER_CALL: usize = 4096;
 
+/// Below this many, the instances stay in the processor's cache unaided.
+const FEW_INSTANCES: usize = 4096;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
     /// How many events a paused instance is kept. `None` where nothing can resume it: they are only counted.
@@ -80,6 +83,8 @@ pub struct Engine {
     /// The eventlets whose instances are yet to fire at this instant, last first.
     due_eventlets: Vec<usize>,
     due: Turn,
+    /// Whether an advance is under way.
+    is_working: bool,
     /// The eventlets that the end of input is yet to remove, last first.
     ending_eventlets: Option<Vec<usize>>,
     ending: Turn,
@@ -110,6 +115,7 @@ impl Engine {
             agenda: BinaryHeap::new(),
             due_eventlets: Vec::new(),
             due: Turn::default(),
+            is_working: false,
             ending_eventlets: None,
             ending: Turn::default(),
             with_own_untils: BTreeSet::new(),
@@ -135,24 +141,28 @@ impl Engine {
     /// Works off what the last input left, then all that is due up to and at `time`.
     #[inline]
     pub fn advance(&mut self, time: Millis) -> Progress {
-        let time = time.max(self.world.now);
-        if !self.is_idle_until(time) && self.work_until(time) == Progress::More {
-            return Progress::More;
+        if !self.skip_to(time) {
+            if self.work_until(time.max(self.world.now)) == Progress::More {
+                return Progress::More;
+            }
+            self.world.now = self.world.now.max(time);
         }
-        self.world.now = time;
         Progress::Done
     }
 
-    /// Whether nothing happens up to and at `time`, unless there is input.
-    #[inline]
-    pub fn is_idle_until(&self, time: Millis) -> bool {
-        self.agenda.peek().is_none_or(|Reverse((due, _))| *due > time)
-            && self.due.slots.is_empty()
-            && self.due_eventlets.is_empty()
-            && self.world.bus.as_ref().is_none_or(Bus::is_empty)
+    /// Advances to `time` only if nothing happens on the way, and says whether it did.
+    #[inline(always)]
+    pub fn skip_to(&mut self, time: Millis) -> bool {
+        let time = time.max(self.world.now);
+        let is_idle = self.agenda.peek().is_none_or(|Reverse((due, _))| *due > time)
+            && !self.is_working
+            && self.world.bus.as_ref().is_none_or(Bus::is_empty);
+        self.world.now = if is_idle { time } else { self.world.now };
+        is_idle
     }
 
     fn work_until(&mut self, time: Millis) -> Progress {
+        self.is_working = true;
         for _ in 0..STEPS_PER_CALL {
             if self.world.effects.is_full() {
                 break;
@@ -167,6 +177,7 @@ impl Engine {
             } else if let Some(posted) = self.world.bus.as_mut().and_then(Bus::take) {
                 self.deliver_posted(&posted);
             } else if !self.open_next_instant(time) {
+                self.is_working = false;
                 return Progress::Done;
             }
         }
@@ -203,6 +214,11 @@ impl Engine {
         }
         self.due_eventlets.sort_unstable_by_key(|&id| Reverse(id));
         true
+    }
+
+    /// Whether there are so many instances that [`warm`](Self::warm) pays.
+    pub fn is_crowded(&self) -> bool {
+        self.populations.iter().take(1000).map(Population::len).sum::<usize>() > FEW_INSTANCES
     }
 
     /// Hints at routes that are about to be delivered. Loading their instances together is much
@@ -270,16 +286,30 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatch(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
-        let widened = self.wants_every_event().then(|| self.with_routes_to_own_untils(event, routes));
-        for route in
-            widened.as_deref().unwrap_or(routes).iter().filter(|route| Some(route.eventlet) != skipped)
-        {
-            self.with_population(route.eventlet as usize, |population, world| {
-                population.accept(event, route, world)
-            });
+        match routes {
+            _ if self.wants_every_event() => {
+                self.dispatch_each(event, &self.with_routes_to_own_untils(event, routes), skipped)
+            }
+            [only] if skipped.is_none() => self.accept(event, only),
+            _ => self.dispatch_each(event, routes, skipped),
         }
+    }
+
+    #[inline(never)]
+    fn dispatch_each(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
+        routes
+            .iter()
+            .filter(|route| Some(route.eventlet) != skipped)
+            .for_each(|route| self.accept(event, route));
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, event: Event<'_>, route: &Route) {
+        self.with_population(route.eventlet as usize, |population, world| {
+            population.accept(event, route, world)
+        });
     }
 
     fn with_routes_to_own_untils(&self, event: Event<'_>, routes: &[Route]) -> Vec<Route> {

@@ -38,7 +38,21 @@ pub struct Chunk {
     pub(crate) frames: Vec<Frame>,
 }
 
+/// A chunk, checked for UTF-8 as a whole, which is much quicker than record by record.
+pub(crate) struct Text<'a> {
+    pub chunk: &'a Chunk,
+    /// Up to the first byte that is not.
+    pub valid: &'a str,
+}
+
 impl Chunk {
+    pub(crate) fn text(&self) -> Text<'_> {
+        let bytes = &self.bytes[..self.frames.last().map_or(0, |last| last.end as usize)];
+        let valid = simdutf8::compat::from_utf8(bytes)
+            .or_else(|error| simdutf8::compat::from_utf8(&bytes[..error.valid_up_to()]));
+        Text { chunk: self, valid: valid.unwrap_or_default() }
+    }
+
     #[inline]
     pub(crate) fn bytes_of(&self, frame: Frame) -> &[u8] {
         &self.bytes[frame.start as usize..frame.end as usize]

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use eventlets_model::{Block, Event, Malformed, Origin, Path, Typing, Value, json, xml};
 
 use crate::Chunk;
-use crate::chunk::{Frame, Mark};
+use crate::chunk::{Frame, Mark, Text};
 use crate::csv::Table;
 use crate::json::open_cloud_event;
 use crate::times::Times;
@@ -83,42 +83,49 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Adds the frame to `out` as an event or a reject, or skips it as blank.
-    #[inline]
-    pub fn decode(&self, frame: Frame, bytes: &[u8], out: &mut Decoded) {
-        let origin = frame.origin();
-        let result = match frame.mark {
-            Mark::Broken => Err(Malformed::new("")),
-            _ => self.event(bytes, origin, out),
+    #[inline(always)]
+    pub fn decode(&self, frame: Frame, text: &Text<'_>, out: &mut Decoded) {
+        let result = match text.valid.get(frame.start as usize..frame.end as usize) {
+            Some(raw) if frame.mark == Mark::None => self.event(raw, frame.origin(), out).map(drop),
+            _ => self.decode_unusual(frame, text.chunk.bytes_of(frame), out),
         };
-        match result {
-            Ok(true) if frame.mark == Mark::Stray => out.strays.push(out.block.len() - 1),
-            Ok(_) => {}
-            Err(error) => out.rejects.push(reject(frame, bytes, error)),
+        if let Err(error) = result {
+            out.rejects.push(reject(frame, text.chunk.bytes_of(frame), error));
         }
     }
 
-    #[inline]
-    fn event(&self, bytes: &[u8], origin: Origin, out: &mut Decoded) -> Result<bool, Malformed> {
+    #[inline(never)]
+    fn decode_unusual(&self, frame: Frame, bytes: &[u8], out: &mut Decoded) -> Result<(), Malformed> {
+        let raw = match std::str::from_utf8(bytes) {
+            _ if frame.mark == Mark::Broken => return Err(Malformed::new("")),
+            Ok(raw) => Cow::Borrowed(raw),
+            Err(_) => self.fall_back(bytes, &mut Doubts { list: &mut out.doubts, origin: frame.origin() })?,
+        };
+        if self.event(&raw, frame.origin(), out)? && frame.mark == Mark::Stray {
+            out.strays.push(out.block.len() - 1);
+        }
+        Ok(())
+    }
+
+    /// Says whether the record was an event.
+    #[inline(always)]
+    fn event(&self, raw: &str, origin: Origin, out: &mut Decoded) -> Result<bool, Malformed> {
         let block = &mut out.block;
         let mut doubts = Doubts { list: &mut out.doubts, origin };
-        let raw = match simdutf8::basic::from_utf8(bytes) {
-            Ok(raw) => Cow::Borrowed(raw),
-            Err(_) => self.fall_back(bytes, &mut doubts)?,
-        };
         match &self.syntax {
             Syntax::Json => {
                 // Files that were joined have a byte-order mark each.
-                json::decode(raw.strip_prefix('\u{feff}').unwrap_or(&raw), &self.typing, block)?;
+                json::decode(raw.strip_prefix('\u{feff}').unwrap_or(raw), &self.typing, block)?;
                 if let Some(name) = open_cloud_event(block) {
                     doubts.add(&name, || {
                         format!("`{name}` is that of the CloudEvent; the one in its data is `data.{name}`")
                     });
                 }
             }
-            Syntax::Csv(table) if table.decode(&raw, &self.typing, block, &mut doubts)? => {}
+            Syntax::Csv(table) if table.decode(raw, &self.typing, block, &mut doubts)? => {}
             Syntax::Csv(_) => return Ok(false),
-            Syntax::Xml(_) if is_only_prolog(&raw) => return Ok(false),
-            Syntax::Xml(options) => xml::decode(&raw, &self.typing, options, block)?,
+            Syntax::Xml(_) if is_only_prolog(raw) => return Ok(false),
+            Syntax::Xml(options) => xml::decode(raw, &self.typing, options, block)?,
         }
         if let Some(path) = &self.type_field {
             block.lift_last(|event: Event<'_>| {
@@ -186,8 +193,9 @@ impl Decoder {
     /// Replaces the contents of `out`.
     pub fn decode(&self, chunk: &Chunk, out: &mut Decoded) {
         out.clear();
+        let text = chunk.text();
         for &frame in &chunk.frames {
-            self.plans[frame.source as usize].decode(frame, chunk.bytes_of(frame), out);
+            self.plans[frame.source as usize].decode(frame, &text, out);
         }
     }
 

@@ -18,6 +18,11 @@ pub(crate) trait Framer: Send {
     /// `bytes` is not empty. With `at_end` no more will come, and the answer is not `Incomplete`.
     fn find(&mut self, bytes: &[u8], at_end: bool) -> Found;
 
+    /// How many of the first bytes are sure to hold one record a line, so that `find` can be spared.
+    fn plain_lines_len(&self, _bytes: &[u8]) -> usize {
+        0
+    }
+
     /// Gives up an incomplete record that is too long. Returns how many of its bytes to drop; the
     /// next answer of `find` is about the rest of it.
     fn shed(&mut self, bytes: &[u8]) -> usize {
@@ -33,6 +38,10 @@ pub(crate) trait Framer: Send {
 pub(crate) struct Lines;
 
 impl Framer for Lines {
+    fn plain_lines_len(&self, bytes: &[u8]) -> usize {
+        bytes.len()
+    }
+
     #[inline]
     fn find(&mut self, bytes: &[u8], at_end: bool) -> Found {
         match memchr::memchr(b'\n', bytes) {

@@ -126,9 +126,13 @@ fn other_value_len(bytes: &[u8]) -> Option<usize> {
 
 /// If the block's last event is a CloudEvent, makes the fields of its `data` attributes too.
 /// Returns the name of one that the envelope hides.
-#[inline]
+#[inline(always)]
 pub(crate) fn open_cloud_event(block: &mut Block) -> Option<String> {
-    block.last()?.get("specversion")?;
+    block.last()?.fields().field("specversion")?;
+    lift_data(block)
+}
+
+fn lift_data(block: &mut Block) -> Option<String> {
     let mut hidden = None;
     block.lift_last(|event: Event<'_>| {
         let Some(Value::Object(data)) = event.get("data") else { return Vec::new() };

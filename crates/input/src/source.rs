@@ -59,7 +59,8 @@ impl Source {
 
         let (mut chunk, mut sample) = (Chunk::default(), Decoded::default());
         let has_records = source.read(&mut chunk);
-        chunk.frames.iter().for_each(|&frame| plan.decode(frame, chunk.bytes_of(frame), &mut sample));
+        let text = chunk.text();
+        chunk.frames.iter().for_each(|&frame| plan.decode(frame, &text, &mut sample));
         source.first = has_records.then_some(chunk);
         plan.times = Times::plan(&sample.block, options, &mut notes).map_err(|cause| {
             failed(notes.iter().fold(cause, |message, note| format!("{message}\n  note: {note}")))
@@ -98,7 +99,8 @@ impl Source {
 
     /// Frames the chunk's bytes, and keeps an incomplete rest for the next.
     fn cut(&mut self, chunk: &mut Chunk) {
-        let (mut at, end, at_end) = (0, chunk.used, self.bytes.at_end);
+        let (end, at_end) = (chunk.used, self.bytes.at_end);
+        let mut at = if self.is_shedding { 0 } else { self.cut_plain_lines(chunk) };
         while at < end {
             let rest = &chunk.bytes[at..end];
             let found = self.framer.find(rest, at_end);
@@ -109,7 +111,8 @@ impl Source {
             };
             let lines = match found {
                 Found::Line(_) => u64::from(rest[len - 1] == b'\n'),
-                _ => rest[..len].iter().filter(|&&byte| byte == b'\n').count() as u64,
+                Found::Gap(1) => u64::from(rest[0] == b'\n'),
+                _ => memchr::memchr_iter(b'\n', &rest[..len]).count() as u64,
             };
             let text_len =
                 len - rest[..len].iter().rev().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
@@ -139,6 +142,25 @@ impl Source {
                 self.push_broken(chunk, reason, 0..0);
             }
         }
+    }
+
+    /// The quick way through the lines at the start of the chunk. Returns where it stopped.
+    fn cut_plain_lines(&mut self, chunk: &mut Chunk) -> usize {
+        let bytes = &chunk.bytes[..chunk.used.min(MAX_RECORD_BYTES)];
+        let mut start = 0;
+        for newline in memchr::memchr_iter(b'\n', &bytes[..self.framer.plain_lines_len(bytes)]) {
+            let line = &bytes[start..newline];
+            if !line.iter().all(u8::is_ascii_whitespace) {
+                chunk.frames.push(self.frame(
+                    start,
+                    newline - usize::from(line.ends_with(b"\r")),
+                    Mark::None,
+                ));
+            }
+            self.line += 1;
+            start = newline + 1;
+        }
+        start
     }
 
     #[inline]

@@ -9,6 +9,7 @@ const TIME_NAMES: [&str; 3] = ["time", "timestamp", "ts"];
 
 /// Below this a number is too early for epoch seconds, which it would be in 1973.
 const SMALL: f64 = 1e8;
+const PLAINLY_MILLIS: i64 = 100_000_000_000;
 
 pub(crate) fn is_time_name(name: &str) -> bool {
     TIME_NAMES.iter().any(|known| known.eq_ignore_ascii_case(name))
@@ -130,15 +131,21 @@ impl Times {
         usual.or_else(other).filter(|value| !matches!(value, Value::Null))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, event: Event<'_>) -> Result<Option<Millis>, Malformed> {
         let Some(field) = &self.field else { return Ok(None) };
-        let value = match self.value(event) {
-            Some(Value::Int(millis @ 100_000_000_000..10_000_000_000_000))
+        match field.get(event.fields()) {
+            Some(Value::Int(millis @ PLAINLY_MILLIS..10_000_000_000_000))
                 if self.unit.is_none() && self.format.is_none() =>
             {
-                return Ok(Some(millis));
+                Ok(Some(millis))
             }
+            _ => self.of_any(field, event),
+        }
+    }
+
+    fn of_any(&self, field: &Path, event: Event<'_>) -> Result<Option<Millis>, Malformed> {
+        let value = match self.value(event) {
             Some(value) => value,
             None if self.is_required => {
                 return Err(Malformed::new(format!("the event has no time in `{field}`")));

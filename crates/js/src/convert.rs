@@ -1,15 +1,13 @@
 //! Events and keys as JavaScript values, and telling JavaScript's objects apart.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use eventlets_engine::Attributes;
 use eventlets_model::number::MAX_SAFE_INTEGER;
 use eventlets_model::{Fields, Key, Value};
-use hashbrown::HashMap;
 
+use crate::layout::Layouts;
 use crate::quickjs::{Atom, Js, Thrown, Val};
-
-const MAX_CACHED_NAMES: usize = 1024;
 
 /// The kinds of object that state and published events can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +28,7 @@ pub(crate) struct Converter {
     pub helpers: Val,
     /// The class and prototype of each of [`BUILTINS`].
     builtins: Vec<(u32, Val)>,
-    names: RefCell<HashMap<Box<str>, Atom>>,
+    layouts: Layouts,
     pub to_json: Atom,
     pub spare_attributes: Cell<Attributes>,
 }
@@ -39,8 +37,8 @@ impl Converter {
     pub fn new(js: Js, helpers: Val) -> Result<Self, Thrown> {
         let describe = |sample: &Val| Ok((sample.class_id(), sample.prototype()?));
         let builtins = helpers.named("samples")?.items()?.iter().map(describe).collect::<Result<_, _>>()?;
-        let (names, spare_attributes) = Default::default();
-        Ok(Self { js, helpers, builtins, names, to_json: js.atom("toJSON")?, spare_attributes })
+        let (layouts, spare_attributes) = Default::default();
+        Ok(Self { js, helpers, builtins, layouts, to_json: js.atom("toJSON")?, spare_attributes })
     }
 
     /// Calls a function of the prelude.
@@ -93,19 +91,16 @@ impl Converter {
 
     pub fn object(&self, fields: Fields<'_>) -> Result<Val, Thrown> {
         let object = self.js.object()?;
-        for field in fields.iter() {
-            let value = self.value(field.value())?;
-            let mut names = self.names.borrow_mut();
-            if let Some(name) = names.get(field.name()) {
-                object.define(name, value)?;
-                continue;
+        match self.layouts.of(self.js, fields)? {
+            Some(layout) => {
+                fields
+                    .iter()
+                    .zip(&layout.atoms)
+                    .try_for_each(|(field, name)| object.define(name, self.value(field.value())?))?;
             }
-            if names.len() == MAX_CACHED_NAMES {
-                names.clear();
-            }
-            let name = self.js.atom(field.name())?;
-            object.define(&name, value)?;
-            names.extend((field.name().len() <= 256).then(|| (field.name().into(), name)));
+            None => fields.iter().try_for_each(|field| {
+                object.define(&self.js.atom(field.name())?, self.value(field.value())?)
+            })?,
         }
         Ok(object)
     }

@@ -7,6 +7,7 @@
 mod convert;
 mod declaration;
 mod host;
+mod layout;
 mod logic;
 mod publish;
 mod quickjs;

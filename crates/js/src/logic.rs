@@ -9,6 +9,7 @@ use eventlets_model::Diagnostic;
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 
+use crate::layout::anchors;
 use crate::quickjs::{Scope, Thrown, Val, enter};
 use crate::realm::Realm;
 use crate::state::{Packer, Unstorable, unpack};
@@ -64,6 +65,7 @@ struct Runner {
     hooks: Vec<Option<Val>>,
     prototype: Val,
     ctx: Val,
+    anchors: Vec<Val>,
     // Dropped last: the values above belong to it.
     realm: Realm,
 }
@@ -79,7 +81,7 @@ impl ScriptLogic {
         let (hooks, prototype, ctx) = read().map_err(|thrown| *realm.explain_thrown(thrown, ""))?;
         Ok(Self {
             states: Vec::new(),
-            runner: Runner { packer: Packer::default(), hooks, prototype, ctx, realm },
+            runner: Runner { packer: Packer::default(), hooks, prototype, ctx, anchors: Vec::new(), realm },
         })
     }
 }
@@ -102,6 +104,9 @@ impl Logic for ScriptLogic {
             return Ok(());
         }
         runner.pack(&object, hook)?;
+        if runner.anchors.is_empty() {
+            runner.anchor(&object).map_err(|thrown| runner.realm.explain_thrown(thrown, hook.name()))?;
+        }
         match state {
             _ if runner.packer.weight > MAX_PACKED_WEIGHT => *state = State::Resident(runner.reside(object)?),
             State::Packed(bytes) if bytes.len() == runner.packer.bytes.len() => {
@@ -132,6 +137,18 @@ impl Runner {
             Hook::Remove(_) => 4,
         };
         self.hooks[index].as_ref()
+    }
+
+    /// Takes the fields of one instance as typical of all.
+    #[cold]
+    fn anchor(&mut self, object: &Val) -> Result<(), Thrown> {
+        let mut names = Vec::new();
+        object.all_keys()?.try_for_each(0, |name| {
+            names.push(name.clone());
+            Ok(())
+        })?;
+        self.anchors = anchors(self.realm.vm.js, &self.prototype, &names)?;
+        Ok(())
     }
 
     /// Runs the user's code with `ctx` in scope.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::xml::TreeNode;
+use crate::json::FlatReader;
+use crate::xml::{Templates, TreeNode};
 use crate::{Event, Field, Millis, Origin};
 
 /// A range of a block's text or nodes.
@@ -64,21 +65,26 @@ pub(crate) struct Node {
 pub(crate) const TAGGED_BYTES: usize = 7;
 
 /// Packs a name's length and first bytes into one word, so that most comparisons are one instruction.
-#[inline]
+#[inline(always)]
 pub(crate) fn tag(name: &str) -> u64 {
     let bytes = name.as_bytes();
     let len = bytes.len();
-    let word =
-        |at: usize| u64::from(u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]));
-    let head = match len {
-        0 => 0,
-        1..4 => u64::from(bytes[0]) | u64::from(bytes[len / 2]) << 8 | u64::from(bytes[len - 1]) << 16,
-        _ => {
-            let rest = len.min(TAGGED_BYTES) - 4;
-            word(0) | word(rest) << (8 * rest)
-        }
+    let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
+    let four = |at: usize| {
+        u64::from(bytes[at..].first_chunk().map_or(0, |four| u32::from_le_bytes(*four))) << (8 * at)
     };
-    head | (len.min(255) as u64) << 56
+    let word = match len {
+        0 => 0,
+        1..4 => byte(0) | byte(len / 2) | byte(len - 1),
+        _ => four(0) | four(len.min(8) - 4),
+    };
+    tag_of_word(word, len)
+}
+
+/// The tag of a name that starts with the bytes of `word`.
+#[inline(always)]
+pub(crate) fn tag_of_word(word: u64, len: usize) -> u64 {
+    (word & !(u64::MAX << (8 * len.min(TAGGED_BYTES)))) | (len.min(255) as u64) << 56
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +108,9 @@ pub struct Block {
     pub(crate) records: Vec<Record>,
     /// Values whose container is still open, kept here for reuse between drafts.
     pub(crate) open: Vec<Node>,
+    /// What the readers remember of earlier events, to read the next ones faster.
+    flat: Option<Box<FlatReader>>,
+    pub(crate) templates: Option<Box<Templates>>,
 }
 
 impl Block {
@@ -125,7 +134,12 @@ impl Block {
     }
 
     pub fn events(&self) -> impl ExactSizeIterator<Item = Event<'_>> {
-        self.records.iter().map(|record| Event { block: self, record })
+        self.events_from(0)
+    }
+
+    #[inline]
+    pub fn events_from(&self, start: usize) -> impl ExactSizeIterator<Item = Event<'_>> {
+        self.records[start..].iter().map(|record| Event { block: self, record })
     }
 
     /// Empties the block and keeps its buffers.
@@ -134,6 +148,31 @@ impl Block {
         self.nodes.clear();
         self.tree.clear();
         self.records.clear();
+    }
+
+    /// Adds a JSON event by the shortcut. `false`, and no change, if that does not apply.
+    #[inline(always)]
+    pub(crate) fn push_flat(&mut self, raw: &str) -> bool {
+        let first_node = self.nodes.len();
+        if self
+            .flat
+            .get_or_insert_with(FlatReader::new)
+            .read(raw.as_bytes(), self.text.len(), &mut self.nodes)
+            .is_none()
+        {
+            self.nodes.truncate(first_node);
+            return false;
+        }
+        self.records.push(Record {
+            raw: Span::new(self.text.len(), raw.len()),
+            first_node: first_node as u32,
+            fields: Span::new(first_node, self.nodes.len() - first_node),
+            tree: Span::new(self.tree.len(), 0),
+            time: None,
+            origin: Origin::default(),
+        });
+        self.text.push_str(raw);
+        true
     }
 
     /// Takes the last event back.

@@ -82,7 +82,7 @@ impl<'a> Draft<'a> {
         self.push(name, Kind::Bool, u64::from(value));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, name: Name, number: Number<'_>) {
         match number {
             Number::Int(int) => self.push(name, Kind::Int, int as u64),

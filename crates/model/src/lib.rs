@@ -13,6 +13,7 @@ pub mod number;
 pub mod time;
 mod typing;
 mod value;
+mod words;
 pub mod xml;
 
 pub use block::Block;

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::words::Words;
+
 /// Up to this magnitude every integer is exact as a float.
 pub const MAX_SAFE_INTEGER: i64 = 1 << 53;
 
@@ -16,31 +18,27 @@ pub enum Number<'a> {
 impl<'a> Number<'a> {
     /// Reads text from a format without types. Leading zeros (`007`) and a bare exponent (`3461e5`)
     /// mark identifiers, which stay text.
-    #[inline]
+    #[inline(always)]
     pub fn infer(text: &'a str) -> Option<Self> {
-        let unsigned = match text.as_bytes() {
-            [b'-' | b'+', rest @ ..] => rest,
-            all @ [b'0'..=b'9' | b'.', ..] => all,
-            _ => return None,
-        };
-        if matches!(unsigned, [b'0', b'0'..=b'9', ..]) {
+        if !matches!(text.as_bytes(), [b'0'..=b'9' | b'-' | b'+' | b'.', ..]) {
             return None;
         }
-        let (whole, digits) = leading_digits(unsigned, 0);
-        let sign = if text.starts_with('-') { -1 } else { 1 };
-        match &unsigned[digits..] {
-            [] if (1..=18).contains(&digits) => return Some(Self::Int(sign * whole as i64)),
-            [b'e' | b'E', b'0'..=b'9', ..] => return None,
-            [b'.', fraction @ ..] if !fraction.is_empty() && digits + fraction.len() < POWERS.len() => {
-                let (mantissa, places) = leading_digits(fraction, whole);
-                if places == fraction.len() {
-                    // Both operands are exact, so the quotient is correctly rounded.
-                    return Some(Self::Float(sign as f64 * (mantissa as f64 / POWERS[places])));
-                }
+        match text.as_bytes().plain_number(0) {
+            Some(plain) if plain.end == text.len() && plain.is_float => {
+                Some(Self::Float(f64::from_bits(plain.bits)))
             }
-            _ => {}
+            Some(plain) if plain.end == text.len() => Some(Self::Int(plain.bits as i64)),
+            Some(plain) if !matches!(text.as_bytes()[plain.end], b'e' | b'E') => None,
+            _ => Self::infer_unusual(text),
         }
-        Self::parse(text)
+    }
+
+    fn infer_unusual(text: &'a str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let after_digits = unsigned.trim_start_matches(|character: char| character.is_ascii_digit());
+        let has_leading_zero = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]);
+        let has_bare_exponent = matches!(after_digits.as_bytes(), [b'e' | b'E', b'0'..=b'9', ..]);
+        if has_leading_zero || has_bare_exponent { None } else { Self::parse(text) }
     }
 
     /// Reads any finite decimal number. Integers stay exact, also when written as `12.0`.
@@ -93,20 +91,6 @@ impl<'a> Number<'a> {
             Self::Float(float) => sink(zmij::Buffer::new().format(float)),
         }
     }
-}
-
-const POWERS: [f64; 16] =
-    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-
-/// Appends the digits at the start of `bytes` to `value`, and counts them. The value wraps.
-#[inline]
-fn leading_digits(bytes: &[u8], mut value: u64) -> (u64, usize) {
-    let mut count = 0;
-    while let Some(digit @ b'0'..=b'9') = bytes.get(count) {
-        value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
-        count += 1;
-    }
-    (value, count)
 }
 
 fn sign_of(big: &str) -> Ordering {

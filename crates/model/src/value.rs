@@ -100,6 +100,12 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Whether it is called what the plain name `path` says.
+    #[inline(always)]
+    pub fn is_at(self, path: &Path) -> bool {
+        self.is_named(&path.dotted, path.tag)
+    }
+
     #[inline(always)]
     fn is_named(self, name: &str, name_tag: u64) -> bool {
         self.node.tag == name_tag && (name.len() <= TAGGED_BYTES || self.name() == name)

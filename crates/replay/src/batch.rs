@@ -23,6 +23,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
+    #[inline(never)]
     pub fn route(&mut self, app: &App, shards: usize) {
         self.lanes.resize_with(shards, Lane::default);
         for lane in &mut self.lanes {

@@ -41,37 +41,55 @@ impl Sequencer {
 
     /// `false` if the last event has to wait, as `after_last` does not tell its successor.
     fn set_clocks(&mut self, batch: &mut Batch, after_last: Option<Option<Millis>>) -> bool {
-        let Batch { decoded, clocks, strays, first_position, .. } = batch;
-        let block = &decoded.block;
-        *first_position = self.timing.events;
-        clocks.clear();
-        strays.clear();
-        for (index, event) in block.events().enumerate() {
-            let mut following = (index + 1..block.len()).filter_map(|next| block.event(next).time());
-            let stray_at = match (event.time(), self.clock) {
-                (None, _) => None,
-                (Some(time), None) => self.rule.start_before(time, following),
-                (Some(_), Some(clock)) if decoded.strays.contains(&index) => Some(clock),
-                (Some(time), Some(clock)) if !self.rule.is_ahead(time, clock) => None,
-                _ if index + 1 == block.len() && after_last.is_none() => return false,
-                (_, Some(clock)) => following
-                    .next()
-                    .or(after_last.flatten())
-                    .filter(|&next| !self.rule.is_ahead(next, clock))
-                    .map(|_| clock),
-            };
-            match (event.time(), stray_at) {
-                (Some(time), Some(clock)) => {
-                    self.clock = Some(clock);
-                    self.timing.strays += 1;
-                    strays.push((event.origin(), time, clock));
-                }
-                (Some(time), None) => self.move_clock(time, event),
-                (None, _) => self.timing.untimed += 1,
+        batch.first_position = self.timing.events;
+        batch.clocks.clear();
+        batch.strays.clear();
+        let mut is_whole = true;
+        while is_whole && batch.clocks.len() < batch.decoded.block.len() {
+            if let Some(clock) = self.clock.as_mut().filter(|_| batch.decoded.strays.is_empty()) {
+                // Most events move the clock a little, and need no second look.
+                let times = batch.decoded.block.events_from(batch.clocks.len()).map_while(Event::time);
+                let is_next = |&time: &Millis| {
+                    *clock <= time && !self.rule.is_ahead(time, *clock) && {
+                        *clock = time;
+                        true
+                    }
+                };
+                batch.clocks.extend(times.take_while(is_next));
             }
-            clocks.push(self.clock.unwrap_or(0));
-            self.timing.events += 1;
+            is_whole =
+                batch.clocks.len() == batch.decoded.block.len() || self.set_next_clock(batch, after_last);
         }
+        self.timing.events += batch.clocks.len() as u64;
+        is_whole
+    }
+
+    fn set_next_clock(&mut self, batch: &mut Batch, after_last: Option<Option<Millis>>) -> bool {
+        let (block, index) = (&batch.decoded.block, batch.clocks.len());
+        let event = block.event(index);
+        let mut following = block.events_from(index + 1).filter_map(Event::time);
+        let stray_at = match (event.time(), self.clock) {
+            (None, _) => None,
+            (Some(time), None) => self.rule.start_before(time, following),
+            (Some(_), Some(clock)) if batch.decoded.strays.binary_search(&index).is_ok() => Some(clock),
+            (Some(time), Some(clock)) if !self.rule.is_ahead(time, clock) => None,
+            _ if index + 1 == block.len() && after_last.is_none() => return false,
+            (_, Some(clock)) => following
+                .next()
+                .or(after_last.flatten())
+                .filter(|&next| !self.rule.is_ahead(next, clock))
+                .map(|_| clock),
+        };
+        match (event.time(), stray_at) {
+            (Some(time), Some(clock)) => {
+                self.clock = Some(clock);
+                self.timing.strays += 1;
+                batch.strays.push((event.origin(), time, clock));
+            }
+            (Some(time), None) => self.move_clock(time, event),
+            (None, _) => self.timing.untimed += 1,
+        }
+        batch.clocks.push(self.clock.unwrap_or(0));
         true
     }
 

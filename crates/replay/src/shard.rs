@@ -22,34 +22,34 @@ impl Shard {
     }
 
     /// Goes on with the batch until it is done or the effects need taking.
+    #[inline(never)]
     pub fn run(&mut self, batch: &Batch) -> Progress {
         let (engine, lane, block) = (&mut self.engine, &batch.lanes[self.lane], &batch.decoded.block);
+        let is_crowded = engine.is_crowded();
         while self.event < block.len() {
-            if self.warmed < lane.routes.len().min(self.route + WARMED_ROUTES) {
-                let end = lane.routes.len().min(self.warmed + WARMED_ROUTES);
-                lane.routes[self.warmed..end].iter().for_each(|route| engine.warm(route));
-                self.warmed = end;
+            if is_crowded && self.warmed < self.route + WARMED_ROUTES {
+                lane.routes.iter().skip(self.warmed).take(WARMED_ROUTES).for_each(|route| engine.warm(route));
+                self.warmed += WARMED_ROUTES;
             }
             // Events of other shards can be skipped, unless an instance here has or gets its own `until`.
             let routed = lane.events.get(self.route).map_or(block.len() - 1, |&index| index as usize);
-            if !engine.wants_every_event() && engine.is_idle_until(batch.clocks[routed]) {
+            if !engine.wants_every_event() && engine.skip_to(batch.clocks[routed]) {
                 self.event = routed;
-            }
-            if engine.effects().is_full() || engine.advance(batch.clocks[self.event]) == Progress::More {
+            } else if engine.advance(batch.clocks[self.event]) == Progress::More {
                 return Progress::More;
             }
-            let count =
-                lane.events[self.route..].iter().take_while(|&&index| index as usize == self.event).count();
-            if count > 0 || engine.wants_every_event() {
-                let position = batch.first_position + self.event as u64;
-                engine.deliver(
-                    position,
-                    block.event(self.event),
-                    &lane.routes[self.route..self.route + count],
-                );
+            let first = self.route;
+            while lane.events.get(self.route) == Some(&(self.event as u32)) {
+                self.route += 1;
             }
-            self.route += count;
+            if first < self.route || engine.wants_every_event() {
+                let position = batch.first_position + self.event as u64;
+                engine.deliver(position, block.event(self.event), &lane.routes[first..self.route]);
+            }
             self.event += 1;
+            if engine.effects().is_full() {
+                return Progress::More;
+            }
         }
         let progress = batch.clocks.last().map_or(Progress::Done, |&clock| engine.advance(clock));
         if progress == Progress::Done {

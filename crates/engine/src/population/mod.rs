@@ -8,8 +8,6 @@ mod lifecycle;
 mod schedule;
 mod timeouts;
 
-use std::collections::BTreeSet;
-
 use eventlets_model::{Key, Millis};
 
 pub use instances::Status;
@@ -20,10 +18,8 @@ use crate::effects::Cause;
 use crate::{App, Config, Effects, Logic, Prototype, Report, Route, Slot, Stamp, Stats};
 use extras::ExtrasBySlot;
 use instances::Instances;
+use schedule::Schedule;
 use timeouts::Timeouts;
-
-/// Below this many, the instances stay in the processor's cache unaided.
-const FEW_INSTANCES: usize = 4096;
 
 /// The parts of an engine that all its populations work with.
 pub(crate) struct World {
@@ -57,8 +53,7 @@ pub(crate) struct Population {
     instances: Instances,
     extras: ExtrasBySlot,
     timeouts: Timeouts,
-    /// The next due time of each active instance that has one in its extras.
-    schedule: BTreeSet<(Millis, Slot)>,
+    schedule: Schedule,
     own_untils: usize,
     pub stats: Stats,
     /// The time under which the engine's agenda lists this population.
@@ -74,7 +69,7 @@ impl Population {
             instances: Instances::default(),
             extras: ExtrasBySlot::default(),
             timeouts: Timeouts::default(),
-            schedule: BTreeSet::new(),
+            schedule: Schedule::default(),
             own_untils: 0,
             stats: Stats::default(),
             announced: Millis::MAX,
@@ -87,11 +82,13 @@ impl Population {
         self.own_untils > 0
     }
 
+    pub fn len(&self) -> usize {
+        self.instances.len()
+    }
+
     #[inline]
     pub fn warm_route(&self, route: &Route) {
-        if self.instances.len() > FEW_INSTANCES
-            && let Some(slot) = self.instances.guess(route.hash)
-        {
+        if let Some(slot) = self.instances.guess(route.hash) {
             self.warm(slot);
         }
     }

@@ -1,24 +1,47 @@
 //! Keeps track of when each instance has something due.
 
+use std::collections::BTreeSet;
+
 use eventlets_model::{Diagnostic, Millis};
 
 use super::{Population, World};
 use crate::{Expiry, Report, Slot, Validity};
 
+/// The next due time of each active instance that has one in its extras.
+pub(super) struct Schedule {
+    entries: BTreeSet<(Millis, Slot)>,
+    next_due: Millis,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self { entries: BTreeSet::new(), next_due: Millis::MAX }
+    }
+}
+
+impl Schedule {
+    fn change(&mut self, slot: Slot, from: Option<Millis>, to: Option<Millis>) {
+        if let Some(due) = from {
+            self.entries.remove(&(due, slot));
+        }
+        self.entries.extend(to.map(|due| (due, slot)));
+        self.next_due = self.entries.first().map_or(Millis::MAX, |(due, _)| *due);
+    }
+}
+
 impl Population {
     /// `Millis::MAX` if nothing is pending.
     #[inline]
     pub fn next_due(&self) -> Millis {
-        let scheduled = self.schedule.first().map_or(Millis::MAX, |(due, _)| *due);
-        self.timeouts.next_deadline(&self.instances).min(scheduled)
+        self.timeouts.next_deadline(&self.instances).min(self.schedule.next_due)
     }
 
     /// Sets `due` to the instances that have something due, for popping in key order.
     #[inline]
     pub fn collect_due(&self, now: Millis, due: &mut Vec<Slot>) {
         self.timeouts.collect_due(&self.instances, now, due);
-        if !self.schedule.is_empty() {
-            due.extend(self.schedule.range(..=(now, Slot::MAX)).map(|(_, slot)| slot));
+        if self.schedule.next_due <= now {
+            due.extend(self.schedule.entries.range(..=(now, Slot::MAX)).map(|(_, slot)| slot));
         }
         self.instances.sort_for_popping(due);
     }
@@ -85,8 +108,7 @@ impl Population {
         if previous == next {
             return;
         }
-        previous.map(|due| self.schedule.remove(&(due, slot)));
-        self.schedule.extend(next.map(|due| (due, slot)));
+        self.schedule.change(slot, previous, next);
         if next.is_some() && !world.config.has_clock {
             let message = format!(
                 "{} sets a timer or a validity in time, but the events have no time; name their time field with --time",
@@ -104,7 +126,7 @@ impl Population {
     pub(super) fn unschedule(&mut self, slot: Slot) {
         self.timeouts.remove(&mut self.instances, slot);
         if let Some(due) = self.extras.get_mut(slot).and_then(|extras| extras.scheduled.take()) {
-            self.schedule.remove(&(due, slot));
+            self.schedule.change(slot, Some(due), None);
         }
     }
 }

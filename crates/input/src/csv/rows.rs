@@ -116,6 +116,10 @@ impl Rows {
 }
 
 impl Framer for Rows {
+    fn plain_lines_len(&self, bytes: &[u8]) -> usize {
+        memchr::memchr(b'"', bytes).unwrap_or(bytes.len())
+    }
+
     fn find(&mut self, bytes: &[u8], at_end: bool) -> Found {
         let has_quote = memchr::memchr2(b'\n', b'"', bytes).map(|at| (at, bytes[at] == b'"'));
         match has_quote {

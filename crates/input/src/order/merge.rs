@@ -86,10 +86,11 @@ impl Cursor {
         if !self.source.read(chunk) {
             return false;
         }
+        let text = chunk.text();
         for &frame in &chunk.frames {
             let bytes = chunk.bytes_of(frame);
             decoded.clear();
-            decoder.plans[frame.source as usize].decode(frame, bytes, decoded);
+            decoder.plans[frame.source as usize].decode(frame, &text, decoded);
             self.position += 1;
             let held = Held { time: Millis::MIN, position: self.position, frame, bytes: bytes.to_vec() };
             self.ahead.push_back((decoded.block.last().and_then(|event| event.time()), held));

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::reader::Scalars;
 use crate::block::{Kind, Node};
-use crate::{Draft, Malformed, Name, Number, Typing};
+use crate::{Draft, Malformed, Name, Number};
 
 /// The field that holds the text of an element which also has attributes or children.
 pub(super) const TEXT_FIELD: &str = "value";
@@ -12,7 +13,7 @@ pub(super) const TEXT_FIELD: &str = "value";
 #[inline(always)]
 pub(super) fn push_scalar(
     draft: &mut Draft<'_>,
-    typing: &Typing,
+    scalars: Scalars<'_>,
     field: &str,
     text: &str,
 ) -> Result<(), Malformed> {
@@ -21,6 +22,10 @@ pub(super) fn push_scalar(
         return Ok(());
     }
     let name = draft.name(field);
+    let Scalars::Typed(typing) = scalars else {
+        draft.text(name, text);
+        return Ok(());
+    };
     if !typing.is_empty() && typing.covers(field) {
         return typing.push(draft, name, field, text);
     }

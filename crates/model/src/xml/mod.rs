@@ -6,12 +6,33 @@
 
 mod fields;
 mod reader;
+mod template;
 mod text;
 mod tree;
 
-pub use reader::{Options, decode};
+pub(crate) use template::Templates;
 pub(crate) use tree::TreeNode;
 pub use tree::{NodeId, NodeKind, Tree};
+
+use crate::{Block, Malformed, Typing};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Also build the tree that XPath needs.
+    pub tree: bool,
+    /// The prefixes and URIs that the enclosing document declares.
+    pub namespaces: Vec<(String, String)>,
+    /// Give the event its element's name as this field.
+    pub element_field: Option<String>,
+}
+
+/// Appends the element `raw` to `block` as an event.
+pub fn decode(raw: &str, typing: &Typing, options: &Options, block: &mut Block) -> Result<(), Malformed> {
+    let mut templates = block.templates.take().unwrap_or_else(Templates::new);
+    let is_done = typing.is_empty() && templates.decode(raw, options, block);
+    block.templates = Some(templates);
+    if is_done { Ok(()) } else { reader::read(raw, reader::Scalars::Typed(typing), options, block) }
+}
 
 /// A name without its prefix.
 #[inline]
@@ -28,7 +49,7 @@ pub fn trim(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Block, Typing, Value};
+    use crate::{Event, Value};
 
     fn fields(raw: &str) -> Result<String, String> {
         let mut block = Block::default();
@@ -73,6 +94,47 @@ mod tests {
         ] {
             let reason = fields(xml).unwrap_err();
             assert!(reason.contains(cause), "{xml}: {reason}");
+        }
+    }
+
+    #[test]
+    fn templates_agree_with_the_reader() {
+        let shapes = [
+            "<e><a>@</a><b>@</b></e>",
+            "<n:e xmlns:n='u' k='@' n:l=\"@\">\r\n  <a u='@'>@</a><a><c>@</c><d/></a><!--c-->\n</n:e>",
+            "<e>@<a>@</a> <b><![CDATA[@]]></b></e>",
+            "<e><a> @</a><b>@ </b>@</e>",
+        ];
+        let odd = ["", " ", " x", "x ", "&amp;", "<i>1</i>", "'", "\"", "<", "a\nb", "a\r"];
+        let plain = ["1", "007", "-2.50", "+18446744073709551616.0", "é and a longer text", "a>b"];
+        let describe = |event: Event<'_>| {
+            let tree = event.tree().unwrap();
+            let nodes = tree
+                .within(0)
+                .map(|n| (tree.kind(n), tree.name(n), tree.string_value(n), tree.parent(n), tree.within(n)));
+            format!("{event:?} {:?} {}", nodes.collect::<Vec<_>>(), event.raw())
+        };
+        let mut rng = fastrand::Rng::with_seed(5);
+        for round in 0..400 {
+            let namespaces = vec![("p".to_owned(), "urn:p".to_owned()); round % 2];
+            let options =
+                Options { tree: true, namespaces, element_field: rng.bool().then(|| "type".to_owned()) };
+            let (shape, mut quick) = (rng.choice(shapes).unwrap(), Block::default());
+            for _ in 0..30 {
+                let mut value =
+                    || if rng.u8(..8) == 0 { rng.choice(odd) } else { rng.choice(plain) }.unwrap();
+                let raw: String = shape
+                    .chars()
+                    .map(|c| if c == '@' { value().to_owned() } else { c.to_string() })
+                    .collect();
+                let (typing, mut general) = (Typing::default(), Block::default());
+                let want = reader::read(&raw, reader::Scalars::Typed(&typing), &options, &mut general);
+                assert_eq!(decode(&raw, &typing, &options, &mut quick), want, "{raw}");
+                if want.is_ok() {
+                    let copy = crate::OwnedEvent::from(quick.last().unwrap());
+                    assert_eq!(describe(copy.event()), describe(general.event(0)));
+                }
+            }
         }
     }
 

@@ -5,23 +5,25 @@ use std::collections::HashSet;
 
 use super::fields::{TEXT_FIELD, group_repeats, push_scalar};
 use super::text::{normalize_line_ends, unescape};
-use super::{NodeKind, TreeNode, local_name, trim};
+use super::{NodeKind, Options, TreeNode, local_name, trim};
 use crate::block::{Kind, Span};
 use crate::{Block, Draft, MAX_DEPTH, Malformed, Typing, excerpt, json};
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Also build the tree that XPath needs.
-    pub tree: bool,
-    /// The prefixes and URIs that the enclosing document declares.
-    pub namespaces: Vec<(String, String)>,
-    /// Give the event its element's name as this field.
-    pub element_field: Option<String>,
+/// How text becomes a field.
+#[derive(Clone, Copy)]
+pub(super) enum Scalars<'a> {
+    Typed(&'a Typing),
+    AllText,
 }
 
 /// Appends the element `raw` to `block` as an event.
-pub fn decode(raw: &str, typing: &Typing, options: &Options, block: &mut Block) -> Result<(), Malformed> {
-    let mut reader = Reader { raw, at: 0, draft: Draft::new(block, raw), typing, options };
+pub(super) fn read(
+    raw: &str,
+    scalars: Scalars<'_>,
+    options: &Options,
+    block: &mut Block,
+) -> Result<(), Malformed> {
+    let mut reader = Reader { raw, at: 0, draft: Draft::new(block, raw), scalars, options };
     let root = reader.node(NodeKind::Root, "", "", 0);
     reader.skip_misc()?;
     if !reader.rest().starts_with(b"<") {
@@ -65,7 +67,7 @@ struct Reader<'a> {
     raw: &'a str,
     at: usize,
     draft: Draft<'a>,
-    typing: &'a Typing,
+    scalars: Scalars<'a>,
     options: &'a Options,
 }
 
@@ -87,9 +89,9 @@ impl<'a> Reader<'a> {
         self.end_node(node);
 
         if depth > 1 && self.draft.mark() == mark {
-            return push_scalar(&mut self.draft, self.typing, name.local, &text);
+            return push_scalar(&mut self.draft, self.scalars, name.local, &text);
         }
-        push_scalar(&mut self.draft, self.typing, TEXT_FIELD, &text)?;
+        push_scalar(&mut self.draft, self.scalars, TEXT_FIELD, &text)?;
         group_repeats(&mut self.draft, mark);
         if depth > 1 {
             let name = self.draft.name(name.local);
@@ -124,7 +126,7 @@ impl<'a> Reader<'a> {
                 self.node(NodeKind::Namespace, name.whole.get(6..).unwrap_or(""), &value, element);
             } else {
                 self.node(NodeKind::Attribute, name.whole, &value, element);
-                push_scalar(&mut self.draft, self.typing, name.local, &value)?;
+                push_scalar(&mut self.draft, self.scalars, name.local, &value)?;
             }
         }
     }

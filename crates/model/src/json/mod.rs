@@ -1,13 +1,25 @@
 //! Events from and to JSON.
 
+mod flat;
+
 use jiter::{Jiter, JiterError, NumberAny, NumberInt, Peek};
+
+pub(crate) use flat::FlatReader;
 
 use crate::block::Kind;
 use crate::number::MAX_SAFE_INTEGER;
 use crate::{Block, Draft, MAX_DEPTH, Malformed, Name, Number, Typing, Value};
 
 /// Appends the JSON object `raw` to `block` as an event.
+#[inline]
 pub fn decode(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malformed> {
+    if typing.is_empty() && block.push_flat(raw) {
+        return Ok(());
+    }
+    decode_any(raw, typing, block)
+}
+
+fn decode_any(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malformed> {
     let mut reader = Reader { raw, json: Jiter::new(raw.as_bytes()), draft: Draft::new(block, raw), typing };
     if reader.json.peek().map_err(invalid)? != Peek::Object {
         return Err(Malformed::new("an event must be a JSON object"));
@@ -197,6 +209,49 @@ mod tests {
     fn values_survive() {
         let raw = r#"{"a":[1,-2.5,true,null,{},[]],"é\"":"\n\u0001\\","id":9223372036854775807,"big":18446744073709551615}"#;
         assert_eq!(round_trip(raw, &Typing::default()).unwrap(), raw);
+    }
+
+    #[test]
+    fn the_shortcut_agrees_with_the_general_reader() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let (mut quick, mut shortcuts) = (Block::default(), 0);
+        for _ in 0..30_000 {
+            let digits =
+                |rng: &mut fastrand::Rng| (0..rng.usize(1..21)).map(|_| rng.digit(10)).collect::<String>();
+            let text = |rng: &mut fastrand::Rng| {
+                (0..rng.usize(..12)).map(|_| rng.choice(['a', 'é', '#', ' ']).unwrap()).collect::<String>()
+            };
+            let member = |rng: &mut fastrand::Rng| {
+                let value = match rng.u8(..5) {
+                    0 => format!("{:?}", text(rng)),
+                    1 => rng.choice(["true", "false", "null", "-0", "-0.0", "1e5", "[]"]).unwrap().to_owned(),
+                    2 => format!("-{}.{}", digits(rng), digits(rng)),
+                    3 => format!("{}.{}", rng.u8(..), digits(rng)),
+                    _ => digits(rng),
+                };
+                format!("{:?}:{}{value}", text(rng), rng.choice(["", " "]).unwrap())
+            };
+            let mut raw = format!(
+                "{{{}}}",
+                (0..rng.usize(..4)).map(|_| member(&mut rng)).collect::<Vec<_>>().join(",")
+            );
+            if rng.bool() {
+                let at = raw.floor_char_boundary(rng.usize(..=raw.len()));
+                raw.insert(at, rng.choice(['"', '\\', '\0', '\n', '.', '-', ',', '}', ':', '/']).unwrap());
+            }
+            let mut general = Block::default();
+            quick.clear();
+            if quick.push_flat(&raw) {
+                shortcuts += 1;
+                decode_any(&raw, &Typing::default(), &mut general).expect(&raw);
+                assert_eq!(format!("{:?}", quick.event(0)), format!("{:?}", general.event(0)), "{raw}");
+                assert!(
+                    general.event(0).fields().iter().all(|field| quick.event(0).get(field.name()).is_some()),
+                    "{raw}"
+                );
+            }
+        }
+        assert!(shortcuts > 5000);
     }
 
     #[test]
