@@ -268,9 +268,9 @@ impl Attributes {
         };
         // Text in which no name needs a second look, and which cannot nest too deep, is copied as it is.
         let is_special =
-            |at: usize| matches!(members[at + 1..], [b'$', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
-        let is_doubtful = |(at, byte): (usize, &u8)| (*byte == b'"' && is_special(at)) || *byte == b'\n';
-        if members.len() < 2 * MAX_DEPTH && !members.iter().enumerate().any(is_doubtful) {
+            |at: usize| matches!(members[at..], [b'$' | b'\n', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
+        if members.len() < 2 * MAX_DEPTH && !memchr::memchr3_iter(b'$', b'\n', b't', members).any(is_special)
+        {
             self.members.extend((!members.is_empty()).then_some(b','));
             self.members.extend_from_slice(members);
             return Ok(());

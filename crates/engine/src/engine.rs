@@ -221,11 +221,12 @@ impl Engine {
         self.populations.iter().take(1000).map(Population::len).sum::<usize>() > FEW_INSTANCES
     }
 
-    /// Hints at routes that are about to be delivered. Loading their instances together is much
-    /// quicker than one by one.
-    #[inline]
-    pub fn warm(&self, route: &Route) {
-        self.populations[route.eventlet as usize].warm_route(route);
+    /// Hints at the routes that are delivered next, to have their instances in the cache by then.
+    /// Call it before each delivery.
+    #[inline(always)]
+    pub fn warm(&self, upcoming: &[Route]) {
+        upcoming.get(12).inspect(|route| self.populations[route.eventlet as usize].warm_bucket(route));
+        upcoming.get(6).inspect(|route| self.populations[route.eventlet as usize].warm_instance(route));
     }
 
     /// Whether events without a route for this engine must be delivered too.
@@ -263,8 +264,7 @@ impl Engine {
                 break;
             }
             if let Some(slot) = self.ending.slots.pop() {
-                let upcoming = self.ending.slots.iter().nth_back(8);
-                upcoming.inspect(|&&slot| self.populations[self.ending.eventlet].warm(slot));
+                self.populations[self.ending.eventlet].warm_upcoming(&self.ending.slots);
                 self.begin(Cause::End);
                 self.with_population(self.ending.eventlet, |population, world| population.end(slot, world));
                 continue;

@@ -132,8 +132,8 @@ impl Plan {
                 path.field(event.fields()).map(|field| ("type", field)).into_iter().collect()
             });
         }
-        let time =
-            block.last().map_or(Ok(None), |event| self.times.of(event)).inspect_err(|_| block.pop())?;
+        let Some(event) = block.last() else { return Ok(false) };
+        let time = self.times.of(event).inspect_err(|_| block.pop())?;
         block.stamp_last(time, origin);
         Ok(true)
     }

@@ -1,12 +1,14 @@
 //! Events and keys as JavaScript values, and telling JavaScript's objects apart.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use eventlets_engine::Attributes;
 use eventlets_model::number::MAX_SAFE_INTEGER;
-use eventlets_model::{Fields, Key, Value};
+use eventlets_model::{Fields, Items, Key, Value};
 
-use crate::layout::Layouts;
+use crate::layout::{Layout, Layouts};
+use crate::publish::Outgoing;
 use crate::quickjs::{Atom, Js, Thrown, Val};
 
 /// The kinds of object that state and published events can hold.
@@ -29,6 +31,7 @@ pub(crate) struct Converter {
     /// The class and prototype of each of [`BUILTINS`].
     builtins: Vec<(u32, Val)>,
     layouts: Layouts,
+    pub outgoing: Outgoing,
     pub to_json: Atom,
     pub spare_attributes: Cell<Attributes>,
 }
@@ -37,8 +40,8 @@ impl Converter {
     pub fn new(js: Js, helpers: Val) -> Result<Self, Thrown> {
         let describe = |sample: &Val| Ok((sample.class_id(), sample.prototype()?));
         let builtins = helpers.named("samples")?.items()?.iter().map(describe).collect::<Result<_, _>>()?;
-        let (layouts, spare_attributes) = Default::default();
-        Ok(Self { js, helpers, builtins, layouts, to_json: js.atom("toJSON")?, spare_attributes })
+        let (layouts, outgoing, spare_attributes) = Default::default();
+        Ok(Self { js, helpers, builtins, layouts, outgoing, to_json: js.atom("toJSON")?, spare_attributes })
     }
 
     /// Calls a function of the prelude.
@@ -71,7 +74,7 @@ impl Converter {
         self.help("bigInt", &self.js.string(digits)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, value: Value<'_>) -> Result<Val, Thrown> {
         let js = self.js;
         Ok(match value {
@@ -84,25 +87,41 @@ impl Converter {
             Value::BigInt(digits) => self.big_int(digits.as_bytes())?,
             Value::Float(float) => js.float(float),
             Value::Text(text) => js.string(text)?,
-            Value::Array(items) => js.array(items.iter().map(|item| self.value(item)))?,
+            Value::Array(items) => self.array(items)?,
             Value::Object(fields) => self.object(fields)?,
         })
+    }
+
+    fn array(&self, items: Items<'_>) -> Result<Val, Thrown> {
+        self.js.array(items.iter().map(|item| self.value(item)))
     }
 
     pub fn object(&self, fields: Fields<'_>) -> Result<Val, Thrown> {
         let object = self.js.object()?;
         match self.layouts.of(self.js, fields)? {
-            Some(layout) => {
-                fields
-                    .iter()
-                    .zip(&layout.atoms)
-                    .try_for_each(|(field, name)| object.define(name, self.value(field.value())?))?;
-            }
+            Some(layout) => fields
+                .iter()
+                .zip(&layout.atoms)
+                .try_for_each(|(field, name)| object.define(name, self.value(field.value())?))?,
             None => fields.iter().try_for_each(|field| {
                 object.define(&self.js.atom(field.name())?, self.value(field.value())?)
             })?,
         }
         Ok(object)
+    }
+
+    /// Like [`object`](Self::object), but reuses the layout's spare object if there is one.
+    #[inline]
+    pub fn event(&self, fields: Fields<'_>) -> Result<(Val, Option<Rc<Layout>>), Thrown> {
+        let layout = self.layouts.of(self.js, fields)?;
+        let Some((spare, known)) = layout.as_ref().and_then(|known| Some((known.spare.take()?, known)))
+        else {
+            return Ok((self.object(fields)?, layout));
+        };
+        for (field, name) in fields.iter().zip(&known.atoms) {
+            spare.set(name, self.value(field.value())?)?;
+        }
+        Ok((spare, layout))
     }
 
     /// The key's values, or with `as_text` their canonical texts.

@@ -12,6 +12,7 @@ mod logic;
 mod publish;
 mod quickjs;
 mod realm;
+mod shape;
 mod source;
 mod state;
 

@@ -3,11 +3,15 @@
 //! It follows `JSON.stringify`, but writes a `BigInt` as digits, a `Map` as an object and a `Set`
 //! as an array, where that would throw or drop them.
 
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
 use eventlets_engine::{Attributes, Refusal};
 use eventlets_model::{MAX_DEPTH, MAX_RECORD_BYTES, Number, json};
 
 use crate::convert::{Builtin, Converter};
-use crate::quickjs::{Kind, Thrown, Val};
+use crate::quickjs::{Atom, Kind, Thrown, Val};
+use crate::shape::{MAX_LESSONS, MAX_SHAPE_FIELDS, Shape};
 
 pub(crate) fn write_attributes(
     converter: &Converter,
@@ -15,6 +19,16 @@ pub(crate) fn write_attributes(
     attributes: &mut Attributes,
 ) -> Result<(), Thrown> {
     let writer = Writer(converter);
+    let mut attribute = |name: &str, member: &Val| {
+        let out = attributes.begin(name).map_err(|refusal| converter.js.throw(refusal))?;
+        out.map_or(Ok(()), |out| writer.write(out, member, name, 2))
+    };
+    if let Some(known) = converter.outgoing.of(value) {
+        return known.fields.iter().try_for_each(|(key, name)| match writer.resolve(value.get(key)?)? {
+            member if member.kind() == Kind::Undefined => Ok(()),
+            member => attribute(name, &member),
+        });
+    }
     let value = writer.resolve(value.clone())?;
     if value.is_nullish() {
         return Ok(());
@@ -24,10 +38,43 @@ pub(crate) fn write_attributes(
             .js
             .throw("the attributes of a published event must be an object, like { speed: 5 }"));
     }
-    writer.for_each_member(&value, &mut |name, member| {
-        let out = attributes.begin(name).map_err(|refusal| converter.js.throw(refusal))?;
-        out.map_or(Ok(()), |out| writer.write(out, member, name, 2))
-    })
+    converter.outgoing.learn(converter, &value)?;
+    writer.for_each_member(&value, &mut attribute)
+}
+
+struct KnownObject {
+    shape: Shape,
+    fields: Vec<(Atom, String)>,
+}
+
+/// The first few kinds of plain object that an eventlet publishes.
+#[derive(Default)]
+pub(crate) struct Outgoing {
+    known: RefCell<Vec<Rc<KnownObject>>>,
+    lessons: Cell<usize>,
+}
+
+impl Outgoing {
+    #[inline]
+    fn of(&self, object: &Val) -> Option<Rc<KnownObject>> {
+        self.known.borrow().iter().find(|known| known.shape.fits(object)).cloned()
+    }
+
+    fn learn(&self, converter: &Converter, object: &Val) -> Result<(), Thrown> {
+        if self.lessons.replace(self.lessons.get().saturating_add(1)) >= MAX_LESSONS {
+            return Ok(());
+        }
+        let keys = object.keys()?.to_vec();
+        if keys.len() <= MAX_SHAPE_FIELDS && keys.iter().all(|key| key.id() != converter.to_json.id()) {
+            let shape = Shape::new(converter.js, converter.prototype_of(Builtin::Object), &keys)?;
+            let fields = keys
+                .into_iter()
+                .map(|key| key.to_text().map(|name| (key, name)))
+                .collect::<Result<_, _>>()?;
+            self.known.borrow_mut().extend(shape.map(|shape| Rc::new(KnownObject { shape, fields })));
+        }
+        Ok(())
+    }
 }
 
 struct Writer<'a>(&'a Converter);

@@ -132,7 +132,7 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     pub fn get(self, name: &str) -> Option<Value<'a>> {
-        self.field(name).map(Field::value)
+        Some(self.field(name)?.value())
     }
 
     #[inline(always)]
@@ -213,7 +213,7 @@ impl Path {
 
     #[inline(always)]
     pub fn get<'a>(&self, fields: Fields<'a>) -> Option<Value<'a>> {
-        self.field(fields).map(Field::value)
+        Some(self.field(fields)?.value())
     }
 
     fn nested<'a>(&self, mut fields: Fields<'a>) -> Option<Field<'a>> {

@@ -5,14 +5,14 @@ use crate::{Command, CommandError, Removal, Route, Slot};
 
 impl Population {
     pub fn obey(&mut self, route: &Route, command: Command, world: &mut World) -> Result<(), CommandError> {
+        let key = route.key.as_ref().ok_or(CommandError::NoInstance)?;
         let found = self.find(route);
         let live = found.filter(|&slot| self.instances[slot].is_live());
         match (command, live) {
             (Command::Instantiate { .. }, Some(_)) => return Err(CommandError::Exists),
             (Command::Instantiate { params, validity }, None) => {
                 found.inspect(|&barred| self.instances.remove(barred));
-                let slot =
-                    self.instances.insert(route.hash, route.key.as_ref().ok_or(CommandError::NoInstance)?);
+                let slot = self.instances.insert(route.hash, key);
                 if params.is_some() {
                     self.extras.ensure(slot).params = params;
                 }
@@ -20,6 +20,10 @@ impl Population {
                     self.set_validity(slot, validity, world);
                 }
                 if !self.instantiate(slot, None, world) {
+                    if found.is_some() {
+                        let slot = self.instances.insert(route.hash, key);
+                        self.instances[slot].status = Some(Status::Barred);
+                    }
                     return Err(CommandError::HookFailed);
                 }
             }

@@ -3,8 +3,8 @@
 use compact_str::CompactString;
 use eventlets_model::key::KeyShape;
 use eventlets_model::{Key, KeyBuf, Millis};
-use hashbrown::HashTable;
 
+use super::buckets::Buckets;
 use crate::{Slot, prefetch};
 
 pub(super) const NO_SLOT: Slot = Slot::MAX;
@@ -49,20 +49,14 @@ impl Instance {
 
 pub(super) struct Instances {
     slots: Vec<Instance>,
-    by_key: HashTable<Slot>,
+    by_key: Buckets,
     free: Slot,
 }
 
 impl Default for Instances {
     fn default() -> Self {
-        Self { slots: Vec::new(), by_key: HashTable::new(), free: NO_SLOT }
+        Self { slots: Vec::new(), by_key: Buckets::new(), free: NO_SLOT }
     }
-}
-
-/// The table wants entropy at both ends of 64 bits.
-#[inline]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl Instances {
@@ -72,13 +66,24 @@ impl Instances {
 
     #[inline]
     pub fn find(&self, hash: u32, key: &KeyBuf) -> Option<Slot> {
-        self.by_key.find(widen(hash), |&slot| self[slot].hash == hash && self[slot].text == key.text).copied()
+        self.by_key.find(hash, |slot| self[slot].hash == hash && self[slot].text == key.text)
     }
 
     /// The slot that this hash most likely belongs to, found without touching the slot.
     #[inline]
     pub fn guess(&self, hash: u32) -> Option<Slot> {
-        self.by_key.iter_hash(widen(hash)).next().copied()
+        self.by_key.find(hash, |_| true)
+    }
+
+    #[inline]
+    pub fn warm_bucket(&self, hash: u32) {
+        self.by_key.warm(hash);
+    }
+
+    /// Prepares for the instance's removal.
+    #[inline]
+    pub fn warm_bucket_of(&self, slot: Slot) {
+        self.by_key.warm(self[slot].hash);
     }
 
     #[inline]
@@ -88,6 +93,10 @@ impl Instances {
 
     #[inline]
     pub fn insert(&mut self, hash: u32, key: &KeyBuf) -> Slot {
+        if self.by_key.is_full() {
+            let taken = (0..).zip(&self.slots).filter(|(_, instance)| instance.status.is_some());
+            self.by_key.grow(taken.map(|(slot, instance)| (instance.hash, slot)));
+        }
         let instance = Instance {
             text: key.text.clone(),
             shape: key.shape,
@@ -103,16 +112,14 @@ impl Instances {
             Some(free) => self.free = std::mem::replace(free, instance).later,
             None => self.slots.push(instance),
         }
-        self.by_key.insert_unique(widen(hash), slot, |&slot| widen(self.slots[slot as usize].hash));
+        self.by_key.insert(hash, slot);
         slot
     }
 
     #[inline]
     pub fn remove(&mut self, slot: Slot) {
         let instance = &mut self.slots[slot as usize];
-        if let Ok(entry) = self.by_key.find_entry(widen(instance.hash), |&other| other == slot) {
-            entry.remove();
-        }
+        self.by_key.remove(instance.hash, slot);
         instance.text = CompactString::default();
         instance.status = None;
         instance.later = std::mem::replace(&mut self.free, slot);

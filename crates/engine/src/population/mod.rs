@@ -1,5 +1,6 @@
 //! The instances of one eventlet in one engine, and everything that happens to them.
 
+mod buckets;
 mod commands;
 mod extras;
 mod hooks;
@@ -87,14 +88,26 @@ impl Population {
     }
 
     #[inline]
-    pub fn warm_route(&self, route: &Route) {
+    pub fn warm_bucket(&self, route: &Route) {
+        self.instances.warm_bucket(route.hash);
+    }
+
+    #[inline]
+    pub fn warm_instance(&self, route: &Route) {
         if let Some(slot) = self.instances.guess(route.hash) {
             self.warm(slot);
         }
     }
 
+    /// Prepares for the instances that will be popped from `slots` soon.
     #[inline]
-    pub fn warm(&self, slot: Slot) {
+    pub fn warm_upcoming(&self, slots: &[Slot]) {
+        slots.iter().nth_back(8).inspect(|&&slot| self.warm(slot));
+        slots.iter().nth_back(4).inspect(|&&slot| self.instances.warm_bucket_of(slot));
+    }
+
+    #[inline]
+    fn warm(&self, slot: Slot) {
         self.instances.warm(slot);
         self.logic.warm(slot);
     }

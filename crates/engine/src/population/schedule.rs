@@ -39,7 +39,10 @@ impl Population {
     /// Sets `due` to the instances that have something due, for popping in key order.
     #[inline]
     pub fn collect_due(&self, now: Millis, due: &mut Vec<Slot>) {
-        self.timeouts.collect_due(&self.instances, now, due);
+        if let Some(next) = self.timeouts.collect_due(&self.instances, now, due) {
+            self.instances.warm_bucket_of(next);
+            self.warm(self.instances[next].later);
+        }
         if self.schedule.next_due <= now {
             due.extend(self.schedule.entries.range(..=(now, Slot::MAX)).map(|(_, slot)| slot));
         }

@@ -25,17 +25,15 @@ impl Timeouts {
         if self.first == NO_SLOT { Instance::NOT_QUEUED } else { instances[self.first].deadline }
     }
 
-    /// Appends the slots whose deadline is `now` or earlier.
+    /// Appends the slots whose deadline is `now` or earlier, and returns the one after them.
     #[inline]
-    pub fn collect_due(&self, instances: &Instances, now: Millis, due: &mut Vec<Slot>) {
+    pub fn collect_due(&self, instances: &Instances, now: Millis, due: &mut Vec<Slot>) -> Option<Slot> {
         let mut slot = self.first;
         while slot != NO_SLOT && instances[slot].deadline <= now {
             due.push(slot);
             slot = instances[slot].later;
         }
-        if slot != NO_SLOT {
-            instances.warm(instances[slot].later);
-        }
+        (slot != NO_SLOT).then_some(slot)
     }
 
     #[inline]

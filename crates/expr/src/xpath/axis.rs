@@ -86,7 +86,7 @@ impl Step {
         };
         let kind = tree.kind(node);
         match &self.test {
-            NodeTest::Name(wanted) => kind == principal && is_named(tree.name(node), wanted),
+            NodeTest::Name(wanted) => kind == principal && tree.is_named(node, wanted),
             NodeTest::AnyName => kind == principal,
             NodeTest::Prefix(prefix) => kind == principal && tree.name(node).starts_with(prefix),
             NodeTest::Node => true,
@@ -98,12 +98,4 @@ impl Step {
             }
         }
     }
-}
-
-/// Names are short: comparing in place beats a call to `memcmp`.
-#[inline]
-fn is_named(written: &str, wanted: &str) -> bool {
-    let Some(start) = written.len().checked_sub(wanted.len()) else { return false };
-    let (prefix, tail) = written.as_bytes().split_at(start);
-    matches!(prefix, [] | [.., b':']) && tail.iter().zip(wanted.as_bytes()).all(|(a, b)| a == b)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use eventlets_model::Number;
-use eventlets_model::xml::{self, NodeId, Tree};
+use eventlets_model::xml::{self, NodeId, NodeKind, Tree};
 use smallvec::{SmallVec, smallvec};
 
 use super::syntax::{Axis, NodeTest, Start, Step, Term, Type};
@@ -168,11 +168,25 @@ impl<'a> Focus<'a> {
     }
 }
 
-fn descend(tree: Tree<'_>, node: NodeId, steps: &[Step], test: &impl Fn(NodeId) -> bool) -> Option<NodeId> {
-    let Some((step, rest)) = steps.split_first() else { return test(node).then_some(node) };
-    tree.members(node)
-        .filter(|&member| step.accepts(tree, member))
-        .find_map(|member| descend(tree, member, rest, test))
+/// Goes down plain steps depth first, and so in document order.
+fn descend(
+    tree: Tree<'_>,
+    mut node: NodeId,
+    mut steps: &[Step],
+    test: &impl Fn(NodeId) -> bool,
+) -> Option<NodeId> {
+    while let [Step { axis, test: NodeTest::Name(name), .. }, rest @ ..] = steps {
+        let kind = if *axis == Axis::Attribute { NodeKind::Attribute } else { NodeKind::Element };
+        let mut named =
+            tree.members(node).filter(|&member| tree.kind(member) == kind && tree.is_named(member, name));
+        match (node, rest) {
+            (_, []) => return named.find(|&member| test(member)),
+            // The root has one element, so there is nothing to come back to.
+            (Tree::ROOT, _) => (node, steps) = (named.next()?, rest),
+            _ => return named.find_map(|member| descend(tree, member, rest, test)),
+        }
+    }
+    test(node).then_some(node)
 }
 
 fn in_order(mut nodes: Nodes) -> Nodes {

@@ -41,7 +41,13 @@ impl XPath {
 
     #[inline]
     pub fn string<'a>(&'a self, tree: Tree<'a>) -> Cow<'a, str> {
-        Focus::root(tree).string(&self.term)
+        let focus = Focus::root(tree);
+        match &self.term {
+            path @ Term::Path(..) => {
+                focus.first(path).map_or(Cow::Borrowed(""), |node| tree.string_value(node))
+            }
+            term => focus.string(term),
+        }
     }
 
     /// The string-value of each node that this path selects.

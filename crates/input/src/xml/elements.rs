@@ -17,16 +17,43 @@ pub(super) struct Elements {
     depth: usize,
     /// The white space before the next element, if that is first on its line.
     indent: Option<usize>,
+    /// Of the last event that had an end tag.
     name: Finder<'static>,
+    event_depth: Option<usize>,
     /// Within an event: how far it has been scanned, and how many elements of its name are open.
     scan: Option<(usize, usize)>,
 }
 
 impl Elements {
     pub fn new(pick: Pick) -> Self {
-        Self { pick, depth: 0, indent: Some(0), name: Finder::new(b""), scan: None }
+        Self { pick, depth: 0, indent: Some(0), name: Finder::new(b""), event_depth: None, scan: None }
     }
 
+    /// Most events are named like the last, and that name next occurs in their end tag, with no
+    /// comment or CDATA before it.
+    #[inline]
+    fn like_the_last(&self, bytes: &[u8]) -> Option<Found> {
+        let name = self.name.needle();
+        let body =
+            bytes.strip_prefix(b"<")?.strip_prefix(name).filter(|_| self.event_depth == Some(self.depth))?;
+        let is_structured = match body {
+            [b'>', rest @ ..] => matches!(rest.trim_ascii_start(), [b'<', next, ..] if *next != b'/'),
+            [b' ', next, ..] => next.is_ascii_alphabetic(),
+            _ => false,
+        };
+        let at = self.name.find(body).filter(|&at| is_structured && body[..at].ends_with(b"</"))?;
+        let len = 1 + name.len() + at + name.len() + 1;
+        match (memchr::memchr3(b'!', b'?', b'\n', &body[..at]), &bytes[len - 1..]) {
+            (None, [b'>', b'\n', ..]) => Some(Found::Line(len + 1)),
+            (None, [b'>', ..]) => Some(Found::Record(len)),
+            (Some(from), [b'>', ..]) if memchr::memchr2(b'!', b'?', &body[from..at]).is_none() => {
+                Some(Found::Record(len))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
     fn between_events(&mut self, bytes: &[u8]) -> Found {
         if bytes[0] != b'<' {
             let spaces = bytes.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
@@ -72,17 +99,9 @@ impl Elements {
     }
 
     fn begin_event(&mut self, bytes: &[u8], tag: &Tag<'_>) -> Found {
+        self.event_depth = Some(self.depth);
         if self.name.needle() != tag.name {
             self.name = Finder::new(tag.name).into_owned();
-        }
-        // Mostly the name next occurs in the end tag, with no comment or CDATA before it.
-        let body = &bytes[tag.len..];
-        if let Some(at) = self.name.find(body)
-            && body[..at].ends_with(b"</")
-            && body.get(at + tag.name.len()) == Some(&b'>')
-            && memchr::memchr3(b'!', b'?', b'\n', &body[..at]).is_none()
-        {
-            return Found::Record(tag.len + at + tag.name.len() + 1);
         }
         self.within_event(bytes, tag.len, 1)
     }
@@ -120,13 +139,14 @@ impl Framer for Elements {
     fn find(&mut self, bytes: &[u8], at_end: bool) -> Found {
         let found = match self.scan.take() {
             Some((at, open)) => self.within_event(bytes, at, open),
-            None => self.between_events(bytes),
+            None => self.like_the_last(bytes).unwrap_or_else(|| self.between_events(bytes)),
         };
         match found {
             Found::Incomplete if at_end => return Found::Record(bytes.len()),
             Found::Incomplete => {}
             Found::Gap(_) if bytes[0] != b'<' => {}
-            Found::Gap(len) | Found::Record(len) | Found::Line(len) | Found::Broken(len, _) => {
+            Found::Line(_) => self.indent = Some(0),
+            Found::Gap(len) | Found::Record(len) | Found::Broken(len, _) => {
                 self.indent = indent_after(&bytes[..len]);
             }
         }

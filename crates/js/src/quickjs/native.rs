@@ -16,6 +16,7 @@ use crate::convert::Converter;
 pub(crate) struct Scope<'s, 'a> {
     pub converter: &'s Rc<Converter>,
     pub ctx: &'s mut HookContext<'a>,
+    pub was_used: bool,
 }
 
 thread_local! {
@@ -34,8 +35,8 @@ impl Drop for Restore {
 
 /// Lends `scope` to the natives that `script` calls.
 #[inline]
-pub(crate) fn enter<T>(mut scope: Scope<'_, '_>, script: impl FnOnce() -> T) -> T {
-    let _restore = Restore(SCOPE.replace(Some(NonNull::from(&mut scope).cast())));
+pub(crate) fn enter<T>(scope: &mut Scope<'_, '_>, script: impl FnOnce() -> T) -> T {
+    let _restore = Restore(SCOPE.replace(Some(NonNull::from(scope).cast())));
     script()
 }
 
@@ -45,7 +46,9 @@ pub(crate) fn with_scope<T>(work: impl FnOnce(&mut Scope<'_, '_>) -> T) -> Optio
     let taken = Restore(SCOPE.take());
     // SAFETY: the pointer is only set while `enter` holds the scope, and taking it makes this the
     // only borrow. `work` is generic over the lifetimes, so nothing can outlive the call.
-    taken.0.map(|scope| work(unsafe { scope.cast().as_mut() }))
+    let scope: &mut Scope<'_, '_> = unsafe { taken.0?.cast().as_mut() };
+    scope.was_used = true;
+    Some(work(scope))
 }
 
 pub(crate) trait Native {

@@ -302,6 +302,24 @@ impl Val {
         self.js.checked(ffi!(self.js, JS_GetPrototype, self.raw))
     }
 
+    /// Stands for the object's prototype and the names, order and flags of its own properties, for
+    /// as long as another object keeps that shape alive. QuickJS has no function for this, so
+    /// `Shape::is_readable` must hold for it to mean anything.
+    #[inline]
+    pub fn shape(&self) -> usize {
+        if self.kind() != Kind::Object {
+            return 0;
+        }
+        // SAFETY: a live `JSObject` is larger than four words, and the fourth is its shape.
+        unsafe { qjs::JS_VALUE_GET_PTR(self.raw).cast::<usize>().add(3).read() }
+    }
+
+    /// Assigns, which is quicker than defining where the property is known to be plain data.
+    #[inline]
+    pub fn set(&self, key: &Atom, value: Val) -> Result<(), Thrown> {
+        check(ffi!(self.js, JS_SetProperty, self.raw, key.raw, value.into_raw())).map(drop)
+    }
+
     /// What `Object.keys` gives.
     #[inline]
     pub fn keys(&self) -> Result<Keys, Thrown> {
@@ -408,6 +426,15 @@ impl Keys {
     #[inline]
     pub fn len(&self) -> usize {
         self.len as usize
+    }
+
+    pub fn to_vec(&self) -> Vec<Atom> {
+        let mut keys = Vec::new();
+        let Ok(()) = self.try_for_each(0, |key| {
+            keys.push(key.clone());
+            Ok::<_, std::convert::Infallible>(())
+        });
+        keys
     }
 
     /// Lends each key from the one at `start` on.

@@ -6,12 +6,15 @@
 mod pack;
 mod unpack;
 
+use std::rc::Rc;
+
 use hashbrown::HashMap;
 
 pub(crate) use pack::{Packer, Unstorable};
-pub(crate) use unpack::unpack;
+pub(crate) use unpack::{refill, unpack};
 
-use crate::quickjs::Atom;
+use crate::quickjs::{Atom, Js, Thrown, Val};
+use crate::shape::{MAX_LESSONS, MAX_SHAPE_FIELDS, Shape};
 
 mod tag {
     pub const UNDEFINED: u8 = 0;
@@ -45,4 +48,35 @@ pub(crate) struct Names {
     by_id: HashMap<u32, u16>,
     /// The hidden fields by which QuickJS lets an instance call its class's private methods.
     brands: Vec<Atom>,
+    forms: Vec<Rc<Form>>,
+    lessons: usize,
+}
+
+/// A set of own fields that instances have.
+pub(crate) struct Form {
+    pub shape: Shape,
+    fields: Vec<(u16, Atom)>,
+}
+
+impl Names {
+    #[inline]
+    pub fn form_of(&self, state: &Val) -> Option<Rc<Form>> {
+        self.forms.iter().find(|form| form.shape.fits(state)).cloned()
+    }
+
+    /// Takes the fields of an instance that has just been packed as typical.
+    #[cold]
+    pub fn learn_form(&mut self, js: Js, prototype: &Val, state: &Val) -> Result<(), Thrown> {
+        if self.lessons == MAX_LESSONS {
+            return Ok(());
+        }
+        self.lessons += 1;
+        let keys = state.all_keys()?.to_vec();
+        let numbered = |key: &Atom| Some((*self.by_id.get(&key.id())?, key.clone()));
+        let fields: Vec<_> = keys.iter().filter_map(numbered).collect();
+        if fields.len() + self.brands.len() == keys.len() && keys.len() <= MAX_SHAPE_FIELDS {
+            self.forms.extend(Shape::new(js, prototype, &keys)?.map(|shape| Rc::new(Form { shape, fields })));
+        }
+        Ok(())
+    }
 }

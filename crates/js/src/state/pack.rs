@@ -3,7 +3,7 @@
 use eventlets_model::{MAX_DEPTH, excerpt};
 use hashbrown::{HashMap, HashSet};
 
-use super::{END_OF_FIELDS, MAX_NAMES, Names, SPELLED_OUT, tag};
+use super::{END_OF_FIELDS, Form, MAX_NAMES, Names, SPELLED_OUT, tag};
 use crate::convert::{Builtin, Converter};
 use crate::quickjs::{Atom, Kind, Thrown, Val};
 
@@ -28,6 +28,10 @@ impl Unstorable {
     fn within(mut self: Box<Self>, step: String) -> Box<Self> {
         self.steps.push(step);
         self
+    }
+
+    fn within_field(self: Box<Self>, key: &Atom) -> Box<Self> {
+        self.within(format!(".{}", key.to_text().unwrap_or_default()))
     }
 
     pub fn field(&self) -> String {
@@ -101,7 +105,11 @@ impl Walk<'_> {
         if self.is_skipped(state) {
             return Ok(());
         }
-        let result = self.fields(state, 0);
+        let result = match &self.packer.names.form_of(state) {
+            Some(form) => self.known_fields(state, form),
+            None if self.converter.builtin(state) == Some(Builtin::Object) => self.fields(state, 0),
+            None => Err(Unstorable::new("an eventlet cannot extend a built-in class; keep that in a field")),
+        };
         if !self.packer.seen.is_empty() {
             self.packer.seen.clear();
             self.packer.seen.shrink_to(64);
@@ -110,12 +118,22 @@ impl Walk<'_> {
     }
 
     #[inline]
+    fn known_fields(&mut self, state: &Val, form: &Form) -> Packed {
+        for (index, key) in &form.fields {
+            self.put(index.to_le_bytes());
+            self.packer.weight += 1;
+            self.value(&state.get(key)?, 0).map_err(|error| error.within_field(key))?;
+        }
+        self.put(END_OF_FIELDS.to_le_bytes());
+        Ok(())
+    }
+
+    #[inline]
     fn fields(&mut self, object: &Val, depth: usize) -> Packed {
         let keys = object.all_keys()?;
         let first = self.first_member(object, keys.len());
         keys.try_for_each(if depth == 0 { 0 } else { first }, |key| {
-            self.field(object, key, depth)
-                .map_err(|error| error.within(format!(".{}", key.to_text().unwrap_or_default())))
+            self.field(object, key, depth).map_err(|error| error.within_field(key))
         })?;
         self.put(END_OF_FIELDS.to_le_bytes());
         Ok(())
@@ -123,26 +141,32 @@ impl Walk<'_> {
 
     #[inline]
     fn field(&mut self, object: &Val, key: &Atom, depth: usize) -> Packed {
-        match self.packer.names.by_id.get(&key.id()).copied() {
-            Some(index) => self.put(index.to_le_bytes()),
-            None if self.new_name(key, depth)? => {}
-            None => return Ok(()),
+        let index = match self.packer.names.by_id.get(&key.id()).copied() {
+            Some(index) => index,
+            None => match self.new_name(key, depth)? {
+                Some(index) => index,
+                None => return Ok(()),
+            },
+        };
+        self.put(index.to_le_bytes());
+        if index == SPELLED_OUT {
+            self.text(&key.to_value()?)?;
         }
         self.packer.weight += 1;
         self.value(&object.own_data(key)?.ok_or_else(|| Unstorable::new("it is a getter or setter"))?, depth)
     }
 
-    /// Writes a name that is not in the table, and says whether it has a value to write.
-    fn new_name(&mut self, key: &Atom, depth: usize) -> Result<bool, Box<Unstorable>> {
+    /// Numbers a name that is not in the table. `None` for one that has no value to write.
+    fn new_name(&mut self, key: &Atom, depth: usize) -> Result<Option<u16>, Box<Unstorable>> {
         let (names, name) = (&mut self.packer.names, key.to_value()?);
         if name.kind() != Kind::String {
             if depth == 0 && names.brands.iter().any(|brand| brand.id() == key.id()) {
-                return Ok(false);
+                return Ok(None);
             }
             return match key.to_text()?.as_str() {
                 "<brand>" if depth == 0 => {
                     names.brands.push(key.clone());
-                    Ok(false)
+                    Ok(None)
                 }
                 name if name.starts_with('#') => {
                     Err(Unstorable::new("it is a private field; use an ordinary one"))
@@ -151,15 +175,12 @@ impl Walk<'_> {
             };
         }
         if names.atoms.len() == MAX_NAMES || name.length()? > 64 {
-            self.put(SPELLED_OUT.to_le_bytes());
-            self.text(&name)?;
-            return Ok(true);
+            return Ok(Some(SPELLED_OUT));
         }
         let index = names.atoms.len() as u16;
         names.atoms.push(key.clone());
         names.by_id.insert(key.id(), index);
-        self.put(index.to_le_bytes());
-        Ok(true)
+        Ok(Some(index))
     }
 
     #[inline]

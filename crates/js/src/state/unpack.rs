@@ -1,6 +1,6 @@
 //! Rebuilds an instance from what the packer wrote.
 
-use super::{END_OF_FIELDS, Names, SPELLED_OUT, tag};
+use super::{END_OF_FIELDS, Form, Names, SPELLED_OUT, tag};
 use crate::convert::Converter;
 use crate::quickjs::{Thrown, Val};
 
@@ -15,6 +15,25 @@ pub(crate) fn unpack(
     let state = converter.js.object_with_prototype(prototype)?;
     names.brands.iter().try_for_each(|brand| state.define(brand, converter.js.undefined()))?;
     Reader { converter, names, bytes, objects: Vec::new() }.fields(state)
+}
+
+/// Fills an object of this form. `false` if the state has other fields.
+#[inline]
+pub(crate) fn refill(
+    converter: &Converter,
+    names: &Names,
+    object: &Val,
+    form: &Form,
+    bytes: &[u8],
+) -> Result<bool, Thrown> {
+    let mut reader = Reader { converter, names, bytes, objects: Vec::new() };
+    for (index, key) in &form.fields {
+        if u16::from_le_bytes(reader.take()) != *index {
+            return Ok(false);
+        }
+        object.set(key, reader.value()?)?;
+    }
+    Ok(u16::from_le_bytes(reader.take()) == END_OF_FIELDS)
 }
 
 struct Reader<'a> {

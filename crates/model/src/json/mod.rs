@@ -11,7 +11,7 @@ use crate::number::MAX_SAFE_INTEGER;
 use crate::{Block, Draft, MAX_DEPTH, Malformed, Name, Number, Typing, Value};
 
 /// Appends the JSON object `raw` to `block` as an event.
-#[inline]
+#[inline(always)]
 pub fn decode(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malformed> {
     if typing.is_empty() && block.push_flat(raw) {
         return Ok(());
@@ -19,6 +19,7 @@ pub fn decode(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malfo
     decode_any(raw, typing, block)
 }
 
+#[inline(never)]
 fn decode_any(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malformed> {
     let mut reader = Reader { raw, json: Jiter::new(raw.as_bytes()), draft: Draft::new(block, raw), typing };
     if reader.json.peek().map_err(invalid)? != Peek::Object {
@@ -171,11 +172,21 @@ pub fn write_number(out: &mut Vec<u8>, number: Number<'_>) {
     }
 }
 
+static NEEDS_ESCAPE: [bool; 256] = {
+    let mut needs = [false; 256];
+    let mut byte = 0;
+    while byte < 0x80 {
+        needs[byte as usize] = matches!(byte, ..b' ' | b'"' | b'\\');
+        byte += 1;
+    }
+    needs
+};
+
 #[inline]
 pub fn write_text(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
     let mut rest = text.as_bytes();
-    while let Some(at) = rest.iter().position(|&byte| byte < 0x20 || byte == b'"' || byte == b'\\') {
+    while let Some(at) = rest.iter().position(|&byte| NEEDS_ESCAPE[usize::from(byte)]) {
         out.extend_from_slice(&rest[..at]);
         write_escape(out, rest[at]);
         rest = &rest[at + 1..];

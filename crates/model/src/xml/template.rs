@@ -74,7 +74,7 @@ impl Templates {
         if let Some(template) =
             self.known.iter().find(|known| known.fits(&self.text, raw.len(), &mut self.shifts))
         {
-            template.fill(raw, &self.shifts, block);
+            template.fill(raw, &self.text, &self.shifts, block);
             return true;
         }
         self.misses += 1;
@@ -93,9 +93,9 @@ impl Template {
         reader::read(raw, Scalars::AllText, options, &mut model).ok()?;
         let text_of =
             |node: &Node| if node.kind == Kind::Text { Span::from_bits(node.bits) } else { Span::default() };
-        // An element's name as a field is part of the markup.
-        let values = model.nodes.iter().filter(|node| node.kind == Kind::Text).map(text_of);
-        let mut values: Vec<Span> = values.collect();
+        let mut values: Vec<Span> =
+            model.nodes.iter().filter(|node| node.kind == Kind::Text).map(text_of).collect();
+        // The element's name as a field is part of the markup, and never a number.
         values.truncate(values.len() - usize::from(options.element_field.is_some()));
         values.sort_by_key(|value| value.start);
         if values.len() > 255 || values.iter().any(|value| value.range().end >= raw.len()) {
@@ -142,7 +142,7 @@ impl Template {
     }
 
     #[inline]
-    fn fill(&self, raw: &str, shifts: &[u32; 256], block: &mut Block) {
+    fn fill(&self, raw: &str, padded: &Padded, shifts: &[u32; 256], block: &mut Block) {
         let place = |Anchored(span, [start, end]): Anchored| {
             let (start, end) = (shifts[usize::from(start)], shifts[usize::from(end)]);
             Span {
@@ -170,19 +170,35 @@ impl Template {
         block.nodes.extend(self.nodes.iter().map(|&(node, name, text)| {
             let span = place(text);
             let (kind, bits) = match node.kind {
-                Kind::Text => match Number::infer(&block.text[span.range()]) {
-                    None => (Kind::Text, span.to_bits()),
-                    Some(Number::Int(int)) => (Kind::Int, int as u64),
-                    Some(Number::Float(float)) => (Kind::Float, float.to_bits()),
-                    Some(Number::Big(digits)) => (
-                        Kind::BigInt,
-                        Span::new(digits.as_ptr().addr() - block.text.as_ptr().addr(), digits.len())
-                            .to_bits(),
-                    ),
-                },
+                Kind::Text => scalar(padded, &block.text, span, shifts[0]),
                 container => (container, Span::from_bits(node.bits).shifted(first_node).to_bits()),
             };
             Node { tag: node.tag, bits, name: place(name), kind }
         }));
+    }
+}
+
+/// `span` is in `text`, where the record in `padded` starts at `base`.
+#[inline(always)]
+fn scalar(padded: &Padded, text: &str, span: Span, base: u32) -> (Kind, u64) {
+    let start = (span.start - base) as usize;
+    match padded.plain_number(start) {
+        Some(plain) if plain.end == start + span.len as usize => {
+            (if plain.is_float { Kind::Float } else { Kind::Int }, plain.bits)
+        }
+        _ if padded.byte(start) > b'9' => (Kind::Text, span.to_bits()),
+        _ => unusual_scalar(text, span),
+    }
+}
+
+#[inline(never)]
+fn unusual_scalar(text: &str, span: Span) -> (Kind, u64) {
+    match Number::infer(&text[span.range()]) {
+        None => (Kind::Text, span.to_bits()),
+        Some(Number::Int(int)) => (Kind::Int, int as u64),
+        Some(Number::Float(float)) => (Kind::Float, float.to_bits()),
+        Some(Number::Big(digits)) => {
+            (Kind::BigInt, Span::new(digits.as_ptr().addr() - text.as_ptr().addr(), digits.len()).to_bits())
+        }
     }
 }

@@ -58,6 +58,19 @@ impl<'a> Tree<'a> {
         &self.text[self.nodes[node].name.range()]
     }
 
+    /// Whether the name is `wanted`, as written or after its prefix.
+    #[inline(always)]
+    pub fn is_named(self, node: NodeId, wanted: &str) -> bool {
+        let written = &self.text.as_bytes()[self.nodes[node].name.range()];
+        let Some((prefix, tail)) =
+            written.len().checked_sub(wanted.len()).map(|start| written.split_at(start))
+        else {
+            return false;
+        };
+        // Names are short: comparing in place beats a call to `memcmp`.
+        matches!(prefix, [] | [.., b':']) && tail.iter().zip(wanted.as_bytes()).all(|(a, b)| a == b)
+    }
+
     pub fn parent(self, node: NodeId) -> Option<NodeId> {
         (node != Self::ROOT).then(|| self.nodes[node].parent as NodeId)
     }

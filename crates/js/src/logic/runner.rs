@@ -1,0 +1,179 @@
+//! Calls a class's hooks on an instance's object, and converts between that and packed state.
+
+use std::rc::Rc;
+
+use eventlets_engine::{Failure, Hook, HookContext};
+use eventlets_model::Diagnostic;
+use hashbrown::HashSet;
+
+use crate::layout::Layout;
+use crate::quickjs::{Scope, Thrown, Val, enter};
+use crate::realm::Realm;
+use crate::state::{Form, Packer, Unstorable, refill, unpack};
+
+pub(crate) const HOOKS: [&str; 5] = ["onInstantiation", "onEvent", "onTimer", "onExpiration", "onRemove"];
+
+/// An event's object, and the layout to give it back to.
+type Lent = (Val, Rc<Layout>);
+
+pub(super) struct Runner {
+    pub packer: Packer,
+    /// In the order of [`HOOKS`].
+    hooks: Vec<Option<Val>>,
+    prototype: Val,
+    ctx: Val,
+    spare: Option<(Val, Rc<Form>)>,
+    // Dropped last: the values above belong to it.
+    realm: Realm,
+}
+
+impl Runner {
+    pub fn new(realm: Realm) -> Result<Self, Diagnostic> {
+        let read = || {
+            let prototype = realm.class.named("prototype")?;
+            let hooks =
+                HOOKS.iter().map(|name| Ok(Some(prototype.named(name)?).filter(|hook| !hook.is_nullish())));
+            Ok((hooks.collect::<Result<_, Thrown>>()?, prototype, realm.converter.helpers.named("ctx")?))
+        };
+        let (hooks, prototype, ctx) = read().map_err(|thrown| *realm.explain_thrown(thrown, ""))?;
+        Ok(Self { packer: Packer::default(), hooks, prototype, ctx, spare: None, realm })
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.realm.vm.used_bytes()
+    }
+
+    #[inline]
+    pub fn has(&self, hook: Hook<'_>) -> bool {
+        self.function(hook).is_some()
+    }
+
+    #[inline]
+    fn function(&self, hook: Hook<'_>) -> Option<&Val> {
+        let index = match hook {
+            Hook::Instantiation => 0,
+            Hook::Event(_) => 1,
+            Hook::Timer(_) => 2,
+            Hook::Expiration(_) => 3,
+            Hook::Remove(_) => 4,
+        };
+        self.hooks[index].as_ref()
+    }
+
+    /// Runs the user's code with `ctx` in scope, and says whether it used that.
+    #[inline(always)]
+    fn guarded(
+        &self,
+        member: &str,
+        ctx: &mut HookContext<'_>,
+        is_timed: bool,
+        script: impl FnOnce() -> Result<Val, Thrown>,
+    ) -> Result<bool, Failure> {
+        let Realm { vm, converter, budget, .. } = &self.realm;
+        let mut scope = Scope { converter, ctx, was_used: false };
+        let result = enter(&mut scope, || vm.run(budget.memory_bytes, is_timed, script));
+        let result = result.map_err(|stop| self.realm.explain(stop, member));
+        result.and(self.realm.check_sharing()).map(|()| scope.was_used)
+    }
+
+    /// Also says whether every instance would come out the same.
+    pub fn construct(&self, ctx: &mut HookContext<'_>) -> Result<(Val, bool), Failure> {
+        let js = self.realm.vm.js;
+        let mut object = js.undefined();
+        let used_context = self.guarded("constructor", ctx, true, || {
+            object = self.realm.class.construct()?;
+            Ok(js.undefined())
+        })?;
+        Ok((object, !used_context))
+    }
+
+    #[inline]
+    pub fn run(
+        &self,
+        object: &Val,
+        hook: Hook<'_>,
+        ctx: &mut HookContext<'_>,
+        is_timed: bool,
+    ) -> Result<Option<Lent>, Failure> {
+        let Some(function) = self.function(hook) else { return Ok(None) };
+        let text = |text: &str| self.realm.vm.js.string(text).map(|text| (text, None));
+        let subject = match hook {
+            Hook::Instantiation => {
+                return self
+                    .guarded(hook.name(), ctx, is_timed, || function.call(object, [&self.ctx]))
+                    .map(|_| None);
+            }
+            Hook::Event(event) => self.realm.converter.event(event.fields()),
+            Hook::Timer(name) => text(name),
+            Hook::Expiration(reason) => text(reason.as_str()),
+            Hook::Remove(reason) => text(reason.as_str()),
+        };
+        let (subject, layout) = subject.map_err(|thrown| self.realm.explain_thrown(thrown, hook.name()))?;
+        self.guarded(hook.name(), ctx, is_timed, || function.call(object, [&subject, &self.ctx]))?;
+        Ok(layout.map(|layout| (subject, layout)))
+    }
+
+    /// Takes back the objects of a state and an event that nothing refers to any more. Filling them
+    /// again for the next hook takes a fraction of the time of making new ones.
+    #[inline]
+    pub fn recycle(&mut self, object: Val, event: Option<Lent>, was_packed: bool) {
+        if let Some((event, layout)) = event {
+            layout.take_back(event);
+        }
+        let (names, js) = (&mut self.packer.names, self.realm.vm.js);
+        match names.form_of(&object) {
+            Some(form) if form.shape.can_refill(&object) => self.spare = Some((object, form)),
+            None if was_packed => _ = js.ok(names.learn_form(js, &self.prototype, &object)),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn unpack_into_spare(&mut self, bytes: &[u8]) -> Result<Val, Failure> {
+        let converter = &self.realm.converter;
+        match self.spare.take() {
+            Some((spare, form))
+                if converter.js.ok(refill(converter, &self.packer.names, &spare, &form, bytes))
+                    == Some(true) =>
+            {
+                Ok(spare)
+            }
+            _ => self.unpack(bytes),
+        }
+    }
+
+    pub fn unpack(&self, bytes: &[u8]) -> Result<Val, Failure> {
+        unpack(&self.realm.converter, &self.packer.names, &self.prototype, bytes)
+            .map_err(|thrown| self.realm.explain_thrown(thrown, ""))
+    }
+
+    #[inline]
+    pub fn pack(&mut self, object: &Val, hook: Hook<'_>) -> Result<(), Failure> {
+        let packed = self.packer.pack(&self.realm.converter, object, self.realm.budget.memory_bytes);
+        packed.map_err(|error| explain(&self.realm, &error, hook.name()))
+    }
+
+    pub fn probe(&mut self, object: &Val, hook: Hook<'_>, large: &mut HashSet<usize>) -> Result<(), Failure> {
+        let probed = self.packer.probe(&self.realm.converter, object, large);
+        probed.map_err(|error| explain(&self.realm, &error, hook.name()))
+    }
+}
+
+/// Refuses a class whose every instance would be unstorable from the start.
+pub(crate) fn check_initial_state(realm: &Realm) -> Result<(), Diagnostic> {
+    let mut object = realm.vm.js.undefined();
+    let constructed = realm.vm.run(realm.budget.memory_bytes, true, || {
+        object = realm.class.construct()?;
+        Ok(realm.vm.js.undefined())
+    });
+    constructed.map_err(|stop| *realm.explain(stop, "constructor"))?;
+    realm.check_sharing().map_err(|failure| *failure)?;
+    let packed = Packer::default().pack(&realm.converter, &object, realm.budget.memory_bytes);
+    packed.map_err(|error| *explain(realm, &error, error.member()))
+}
+
+fn explain(realm: &Realm, error: &Unstorable, member: &str) -> Failure {
+    let Some(cause) = &error.cause else { return realm.explain_thrown(Thrown, member) };
+    Diagnostic::at(realm.sources.place_of_member(member), format!("cannot store {}: {cause}", error.field()))
+        .into()
+}
