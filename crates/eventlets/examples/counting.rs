@@ -9,7 +9,7 @@ use eventlets::{App, Context, Event, Eventlet, Key, Removal, Result, Spec};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Count {
+pub struct Count {
     count: u64,
 }
 

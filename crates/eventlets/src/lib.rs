@@ -39,3 +39,7 @@ mod native;
 
 pub use api::{App, Context, Error, Event, Eventlet, Key, Object, Result, Spec, Validity, Value};
 pub use eventlets_engine::{Expiry, Removal};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct ManualCompiles;

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -34,6 +34,8 @@ pub(crate) struct Bytes {
     /// Why the input ended early.
     pub error: Option<io::Error>,
     pub is_live: bool,
+    /// Set for a pipe until its end has come.
+    may_block: Arc<AtomicBool>,
     pub is_transcoded: bool,
     pub has_bom: bool,
 }
@@ -41,8 +43,9 @@ pub(crate) struct Bytes {
 impl Bytes {
     /// Also returns the size, unless the input is live.
     pub fn open(path: &Path, counter: &Arc<AtomicU64>) -> io::Result<(Self, Option<u64>)> {
+        let may_block = Arc::new(AtomicBool::new(false));
         let (inner, size): (Box<dyn Read + Send>, _) = if path == Path::new("-") {
-            (Box::new(Live::new(io::stdin())?), None)
+            (Box::new(Live::new(io::stdin(), may_block.clone())?), None)
         } else {
             let file = File::open(path)?;
             match file.metadata()? {
@@ -50,7 +53,7 @@ impl Bytes {
                     return Err(io::Error::other("it is a folder; name the files in it"));
                 }
                 metadata if metadata.is_file() => (Box::new(file), Some(metadata.len())),
-                _ => (Box::new(Live::new(file)?), None),
+                _ => (Box::new(Live::new(file, may_block.clone())?), None),
             }
         };
         let inner = Box::new(Counted(inner, counter.clone()));
@@ -61,6 +64,7 @@ impl Bytes {
             at_end: false,
             error: None,
             is_live,
+            may_block,
             is_transcoded: false,
             has_bom: false,
         };
@@ -123,7 +127,7 @@ impl Bytes {
     /// Reads what follows `ahead`. From a pipe it takes what there is, and waits only for the first byte.
     pub fn fill(&mut self, buffer: &mut [u8]) -> usize {
         let mut len = 0;
-        while !self.at_end && len < buffer.len() && !(self.is_live && len > 0) {
+        while !self.at_end && len < buffer.len() && (len == 0 || !self.may_block.load(Ordering::Relaxed)) {
             match self.inner.read(&mut buffer[len..]) {
                 Ok(0) => self.at_end = true,
                 Ok(more) => len += more,
@@ -149,10 +153,12 @@ struct Live {
     current: io::Cursor<Vec<u8>>,
     error: Option<io::Error>,
     patience: Duration,
+    may_block: Arc<AtomicBool>,
 }
 
 impl Live {
-    fn new(mut pipe: impl Read + Send + 'static) -> io::Result<Self> {
+    fn new(mut pipe: impl Read + Send + 'static, may_block: Arc<AtomicBool>) -> io::Result<Self> {
+        may_block.store(true, Ordering::Relaxed);
         let (sender, pieces) = sync_channel(8);
         std::thread::Builder::new().name("pipe".into()).spawn(move || {
             let mut buffer = vec![0; CHUNK_BYTES];
@@ -168,7 +174,7 @@ impl Live {
                 }
             }
         })?;
-        Ok(Self { pieces, current: io::Cursor::default(), error: None, patience: GATHER })
+        Ok(Self { pieces, current: io::Cursor::default(), error: None, patience: GATHER, may_block })
     }
 }
 
@@ -178,16 +184,19 @@ impl Read for Live {
         let mut deadline = None;
         while len < buffer.len() && self.error.is_none() {
             let piece = if len == 0 {
-                self.pieces.recv().ok()
+                self.pieces.recv().map_err(RecvTimeoutError::from)
             } else {
                 let deadline =
                     *deadline.get_or_insert_with(|| Instant::now() + std::mem::take(&mut self.patience));
-                self.pieces.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+                self.pieces.recv_timeout(deadline.saturating_duration_since(Instant::now()))
             };
             match piece {
-                Some(Ok(piece)) => self.current = io::Cursor::new(piece),
-                Some(Err(error)) => self.error = Some(error),
-                None => break,
+                Ok(Ok(piece)) => self.current = io::Cursor::new(piece),
+                Ok(Err(error)) => self.error = Some(error),
+                Err(why) => {
+                    self.may_block.store(why == RecvTimeoutError::Timeout, Ordering::Relaxed);
+                    break;
+                }
             }
             len += self.current.read(&mut buffer[len..])?;
         }

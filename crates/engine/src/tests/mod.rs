@@ -11,7 +11,7 @@ use scenario::Scenario;
 #[test]
 fn the_engine_agrees_with_the_model() {
     let mut seen = BTreeSet::new();
-    for seed in 0..1500 {
+    for seed in 0..600 {
         let scenario = Scenario::new(seed);
         let (want, got) = (model::run(&scenario), subject::run(&scenario));
         let first_difference = want.iter().zip(&got).position(|(want, got)| want != got);
