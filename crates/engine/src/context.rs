@@ -5,13 +5,10 @@ use std::ops::Range;
 use compact_str::CompactString;
 use eventlets_model::key::stable_name_hash;
 use eventlets_model::time::InstantWriter;
-use eventlets_model::{
-    Block, Event, Fields, Key, MAX_DEPTH, MAX_RECORD_BYTES, Millis, Typing, Value, did_you_mean, excerpt,
-    json,
-};
+use eventlets_model::{Event, Fields, Key, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json};
 use hashbrown::HashMap;
 
-use crate::{MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
+use crate::{Attributes, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 
@@ -19,6 +16,12 @@ const MAX_LOG_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);
+
+impl Refusal {
+    pub fn event_too_large() -> Self {
+        Self(format!("the published event is larger than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
+    }
+}
 
 /// What a hook asked to become of its instance. The greatest wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -221,75 +224,5 @@ impl<'a> HookContext<'a> {
     fn stage(&mut self) -> &mut Staged {
         self.staged.is_dirty = true;
         self.staged
-    }
-}
-
-/// The attributes of an event to publish, as JSON.
-#[derive(Default)]
-pub struct Attributes {
-    /// Each with a comma before it.
-    members: Vec<u8>,
-    has_time: bool,
-}
-
-impl Attributes {
-    #[inline]
-    pub fn clear(&mut self) {
-        self.members.clear();
-        self.has_time = false;
-    }
-
-    /// Writes an attribute's name and returns the buffer for its value, as JSON on one line.
-    /// `None` for `type`, which the publisher's own type overrides.
-    #[inline]
-    pub fn begin(&mut self, name: &str) -> Result<Option<&mut Vec<u8>>, Refusal> {
-        match name {
-            "type" => return Ok(None),
-            "time" => self.has_time = true,
-            _ if name.starts_with('$') => {
-                return Err(Refusal(format!(
-                    "cannot publish `{}`: names that start with $ are reserved",
-                    excerpt(name)
-                )));
-            }
-            _ => {}
-        }
-        self.members.push(b',');
-        json::write_text(&mut self.members, name);
-        self.members.push(b':');
-        Ok(Some(&mut self.members))
-    }
-
-    /// Takes the members of a compact JSON object.
-    #[inline]
-    pub fn extend_from_json(&mut self, object: &[u8]) -> Result<(), Refusal> {
-        let [b'{', members @ .., b'}'] = object else {
-            return Err(Refusal("the attributes of a published event must be an object".to_owned()));
-        };
-        // Text in which no name needs a second look, and which cannot nest too deep, is copied as it is.
-        let is_special =
-            |at: usize| matches!(members[at..], [b'$' | b'\n', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
-        if members.len() < 2 * MAX_DEPTH && !memchr::memchr3_iter(b'$', b'\n', b't', members).any(is_special)
-        {
-            self.members.extend((!members.is_empty()).then_some(b','));
-            self.members.extend_from_slice(members);
-            return Ok(());
-        }
-        if object.len() > MAX_RECORD_BYTES {
-            return Err(Refusal::event_too_large());
-        }
-        let mut block = Block::default();
-        json::decode(&String::from_utf8_lossy(object), &Typing::default(), &mut block)
-            .map_err(|error| Refusal(format!("cannot publish these attributes: {error}")))?;
-        for field in block.event(0).fields().iter() {
-            self.begin(field.name())?.into_iter().for_each(|out| json::write_value(out, field.value()));
-        }
-        Ok(())
-    }
-}
-
-impl Refusal {
-    pub fn event_too_large() -> Self {
-        Self(format!("the published event is larger than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
     }
 }

@@ -221,12 +221,12 @@ impl Engine {
         self.populations.iter().take(1000).map(Population::len).sum::<usize>() > FEW_INSTANCES
     }
 
-    /// Hints at the routes that are delivered next, to have their instances in the cache by then.
-    /// Call it before each delivery.
-    #[inline(always)]
-    pub fn warm(&self, upcoming: &[Route]) {
-        upcoming.get(12).inspect(|route| self.populations[route.eventlet as usize].warm_bucket(route));
-        upcoming.get(6).inspect(|route| self.populations[route.eventlet as usize].warm_instance(route));
+    /// Hints at the routes that are delivered next, and at those after them. Their instances are then
+    /// fetched into the cache side by side, which takes a fraction of the time of one by one.
+    #[inline]
+    pub fn warm(&self, next: &[Route], after: &[Route]) {
+        after.iter().for_each(|route| self.populations[route.eventlet as usize].warm_bucket(route));
+        next.iter().for_each(|route| self.populations[route.eventlet as usize].warm_instance(route));
     }
 
     /// Whether events without a route for this engine must be delivered too.

@@ -8,6 +8,7 @@
 //! each engine the routes of some partitions only has partitioned the app.
 
 mod app;
+mod attributes;
 mod bus;
 mod context;
 mod effects;
@@ -24,11 +25,12 @@ mod validity;
 mod watch;
 
 pub use app::App;
-pub use context::{Attributes, HookContext, Refusal};
+pub use attributes::Attributes;
+pub use context::{HookContext, Refusal};
 pub use effects::{DeadLetter, Effect, Effects, Report, Stamp};
 pub use engine::{Command, CommandError, Config, Engine, Progress};
 pub use journal::Journal;
-pub use logic::{Expiry, Failure, Hook, Logic, Program, Removal, Slot, prefetch};
+pub use logic::{Expiry, Failure, Hook, Logic, Program, Removal, Slot};
 pub use network::Network;
 pub use population::Status;
 pub use prototype::{Instantiation, Prototype};

@@ -26,6 +26,7 @@ impl Validity {
         if timeout > 0 { Ok(timeout) } else { Err("a timeout must be at least 1ms".to_owned()) }
     }
 
+    #[inline]
     pub(crate) fn ends_on(&self, event: Event<'_>) -> bool {
         self.until.as_ref().is_some_and(|until| until.matches(event))
     }

@@ -11,10 +11,9 @@ use std::sync::{Arc, Once};
 
 use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Journal, Logic, Program, Prototype, Slot, Watch, Watched,
-    prefetch,
 };
 use eventlets_model::time::format_duration;
-use eventlets_model::{Diagnostic, Millis, Place};
+use eventlets_model::{Diagnostic, Millis, Place, prefetch};
 
 use crate::{Context, Error, Eventlet, Object};
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::json::FlatReader;
 use crate::xml::{Templates, TreeNode};
-use crate::{Event, Field, Millis, Origin};
+use crate::{Event, Field, Millis, Origin, prefetch};
 
 /// A range of a block's text or nodes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -140,6 +140,15 @@ impl Block {
     #[inline]
     pub fn events_from(&self, start: usize) -> impl ExactSizeIterator<Item = Event<'_>> {
         self.records[start..].iter().map(|record| Event { block: self, record })
+    }
+
+    /// Hints that an event will be read soon.
+    #[inline]
+    pub fn warm(&self, index: usize) {
+        let Some(record) = self.records.get(index) else { return };
+        prefetch(self.nodes.get(record.fields.start as usize..).and_then(<[Node]>::first_chunk::<3>));
+        prefetch(self.nodes.get(record.fields.range().end.wrapping_sub(1)));
+        prefetch(self.text.as_bytes().get(record.raw.start as usize..).and_then(<[u8]>::first_chunk::<32>));
     }
 
     /// Empties the block and keeps its buffers.

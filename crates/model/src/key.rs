@@ -110,7 +110,7 @@ pub struct KeyBuf {
 
 impl KeyBuf {
     /// `None` if the value is null, an array or an object.
-    #[inline]
+    #[inline(always)]
     pub fn single(value: Value<'_>) -> Option<Self> {
         with_canonical(value, |text, kind| Self { text: text.into(), shape: KeyShape(kind) })
     }
@@ -148,7 +148,7 @@ impl From<Key<'_>> for KeyBuf {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn with_canonical<T>(value: Value<'_>, sink: impl FnOnce(&str, u16) -> T) -> Option<T> {
     match value {
         Value::Text(text) => Some(sink(text, TEXT)),

@@ -4,6 +4,7 @@
 //! event costs no allocation of its own.
 
 mod block;
+mod cache;
 mod diagnostic;
 mod draft;
 mod event;
@@ -17,6 +18,7 @@ mod words;
 pub mod xml;
 
 pub use block::Block;
+pub use cache::prefetch;
 pub use diagnostic::{Diagnostic, Place, did_you_mean, excerpt, nearest};
 pub use draft::{Draft, Malformed, Name};
 pub use event::{Event, Origin, OwnedEvent};

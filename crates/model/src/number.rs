@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::words::Words;
+use crate::words::{Words, with_small_decimal};
 
 /// Up to this magnitude every integer is exact as a float.
 pub const MAX_SAFE_INTEGER: i64 = 1 << 53;
@@ -82,6 +82,7 @@ impl<'a> Number<'a> {
     #[inline]
     pub fn with_text<T>(self, sink: impl FnOnce(&str) -> T) -> T {
         match self {
+            Self::Int(small @ 0..100_000_000) => with_small_decimal(small as u32, sink),
             Self::Int(int) => sink(itoa::Buffer::new().format(int)),
             Self::Big(digits) => sink(digits),
             Self::Float(float) if float.abs() < 1e18 && float == (float as i64) as f64 => {
@@ -179,6 +180,14 @@ mod tests {
             ("18446744073709551615", "18446744073709551615"),
         ] {
             assert_eq!(canonical(text).as_deref(), Some(want), "{text}");
+        }
+    }
+
+    #[test]
+    fn integers_are_written_as_their_digits() {
+        let edges = (0..19).flat_map(|power| [-1, 0, 1].map(|near| 10i64.pow(power) + near));
+        for int in (0..10_000).map(|half| half * 10_001).chain(edges).chain([-1, i64::MIN]) {
+            assert_eq!(Number::Int(int).with_text(str::to_owned), int.to_string());
         }
     }
 

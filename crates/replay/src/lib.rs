@@ -18,14 +18,14 @@ mod watchdog;
 mod writer;
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
-use eventlets_engine::{App, DeadLetter, Stats};
-use eventlets_input::{Decoded, Doubt, Input, InputError, Reject};
+use eventlets_engine::{DeadLetter, Stats};
+use eventlets_input::{Decoded, Doubt, InputError, Reject};
 use eventlets_model::{Diagnostic, Millis, Origin};
 
 pub use census::Census;
+pub use pipeline::replay;
 pub use watchdog::Watchdog;
 
 pub struct Settings {
@@ -100,15 +100,4 @@ pub enum Halt {
     Input(#[from] InputError),
     #[error(transparent)]
     Io(#[from] io::Error),
-}
-
-/// Runs the app over the input to its end. The census sees every event, published ones too.
-pub fn replay(
-    app: &Arc<App>,
-    input: Input,
-    census: &Census,
-    settings: &Settings,
-    observer: &mut dyn Observer,
-) -> Result<Summary, Halt> {
-    pipeline::run(app, input, census, settings, observer)
 }

@@ -89,7 +89,8 @@ struct Pipeline<'a> {
 
 type Guard<'a> = MutexGuard<'a, Board>;
 
-pub(crate) fn run(
+/// Runs the app over the input to its end. The census sees every event, published ones too.
+pub fn replay(
     app: &Arc<App>,
     input: Input,
     census: &Census,

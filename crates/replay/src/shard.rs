@@ -4,17 +4,21 @@ use eventlets_engine::{Engine, Progress};
 
 use crate::batch::Batch;
 
+/// How many routes are fetched into the cache at a time.
+const WARMED_ROUTES: usize = 32;
+
 pub(crate) struct Shard {
     pub engine: Engine,
     lane: usize,
-    /// The next event and route of the current batch.
+    /// The next event and route of the current batch, and the first route not yet warmed.
     event: usize,
     route: usize,
+    warmed: usize,
 }
 
 impl Shard {
     pub fn new(engine: Engine, lane: usize) -> Self {
-        Self { engine, lane, event: 0, route: 0 }
+        Self { engine, lane, event: 0, route: 0, warmed: 0 }
     }
 
     /// Goes on with the batch until it is done or the effects need taking.
@@ -23,6 +27,19 @@ impl Shard {
         let (engine, lane, block) = (&mut self.engine, &batch.lanes[self.lane], &batch.decoded.block);
         let is_crowded = engine.is_crowded();
         while self.event < block.len() {
+            if self.route >= self.warmed {
+                self.warmed = self.route + WARMED_ROUTES;
+                let mut stretches = lane.routes[self.route..].chunks(WARMED_ROUTES);
+                if is_crowded {
+                    engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
+                }
+                // Another core may have decoded them.
+                lane.events
+                    .iter()
+                    .skip(self.route)
+                    .take(WARMED_ROUTES)
+                    .for_each(|&index| block.warm(index as usize));
+            }
             // Events of other shards can be skipped, unless an instance here has or gets its own `until`.
             let routed = lane.events.get(self.route).map_or(block.len() - 1, |&index| index as usize);
             if !engine.wants_every_event() && engine.skip_to(batch.clocks[routed]) {
@@ -35,9 +52,6 @@ impl Shard {
                 self.route += 1;
             }
             if first < self.route || engine.wants_every_event() {
-                if is_crowded {
-                    engine.warm(&lane.routes[first..]);
-                }
                 let position = batch.first_position + self.event as u64;
                 engine.deliver(position, block.event(self.event), &lane.routes[first..self.route]);
             }
@@ -48,7 +62,7 @@ impl Shard {
         }
         let progress = batch.clocks.last().map_or(Progress::Done, |&clock| engine.advance(clock));
         if progress == Progress::Done {
-            (self.event, self.route) = (0, 0);
+            (self.event, self.route, self.warmed) = (0, 0, 0);
         }
         progress
     }

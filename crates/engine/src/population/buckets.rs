@@ -5,7 +5,9 @@
 //! An entry that finds its bucket full goes to the next, and each bucket counts those that passed
 //! it, so removal leaves no tombstones however many keys come and go.
 
-use crate::{Slot, prefetch};
+use eventlets_model::prefetch;
+
+use crate::Slot;
 
 const WIDTH: usize = 12;
 /// The table doubles when its buckets hold this many on average.

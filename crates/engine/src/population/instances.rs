@@ -2,10 +2,10 @@
 
 use compact_str::CompactString;
 use eventlets_model::key::KeyShape;
-use eventlets_model::{Key, KeyBuf, Millis};
+use eventlets_model::{Key, KeyBuf, Millis, prefetch};
 
 use super::buckets::Buckets;
-use crate::{Slot, prefetch};
+use crate::Slot;
 
 pub(super) const NO_SLOT: Slot = Slot::MAX;
 

@@ -30,10 +30,13 @@ fn a_stray_date_does_not_move_the_clock() {
         assert_eq!(outcome.column("r"), json!([[0, 0], [1, 0], [2, 1]]));
         assert_eq!(run(&[YEAR, 1, 2]).says("stray").column("r"), json!([[0, 1], [1, 1], [2, 2]]));
         assert_eq!(
-            run(&[0, YEAR, YEAR + 60]).is_quiet().column("r"),
+            run(&[0, YEAR, YEAR + 60]).without_warnings().column("r"),
             json!([[0, 0], ["timeout", 60], [1, YEAR], ["timeout", YEAR + 60], [2, YEAR + 60]])
         );
-        assert_eq!(run(&[0, YEAR]).is_quiet().column("r"), json!([[0, 0], ["timeout", 60], [1, YEAR]]));
+        assert_eq!(
+            run(&[0, YEAR]).without_warnings().column("r"),
+            json!([[0, 0], ["timeout", 60], [1, YEAR]])
+        );
     }
 }
 
@@ -66,7 +69,7 @@ fn sorting_and_delaying() {
         .says("2 events came late, by up to 8s, the first at <stdin>:2")
         .says("--sort");
     assert_eq!(
-        folder.run("run app.js --sort", &input).is_quiet().column("r"),
+        folder.run("run app.js --sort", &input).without_warnings().column("r"),
         json!([[4, 1], [1, 3], [0, 5], [2, 5], [3, 9]])
     );
     assert_eq!(
@@ -79,7 +82,7 @@ fn sorting_and_delaying() {
 fn only_an_app_that_needs_no_clock_runs_without_one() {
     let input = r#"{"when":"2026-01-01T00:00:00Z"}"#;
     assert_eq!(
-        run_class("onEvent(e, ctx) { ctx.publish('R'); }", input).is_quiet().column("time"),
+        run_class("onEvent(e, ctx) { ctx.publish('R'); }", input).without_warnings().column("time"),
         json!(["1970-01-01T00:00:00.000Z"])
     );
     run_class(TRACER, input).exits(2).says("--time FIELD: it could be `when`");
@@ -106,7 +109,7 @@ fn every_unit_and_spelling_gives_the_same_instant() {
         ("time\n26|001|00:00:00.147", " --time-format %y|%j|%T%.f --delimiter ,"),
     ] {
         assert_eq!(
-            folder.run(&format!("run app.js{options}"), input).is_quiet().column("t"),
+            folder.run(&format!("run app.js{options}"), input).without_warnings().column("t"),
             json!([START + 147]),
             "{input}"
         );

@@ -18,9 +18,13 @@ fn each_example_gives_its_expected_output() {
                 binary().current_dir(&examples).args(["run", app, input, "--threads", threads]),
                 "",
             );
-            assert_eq!(outcome.is_quiet().stdout, read_to_string(examples.join(expected)).unwrap(), "{app}");
+            assert_eq!(
+                outcome.without_warnings().stdout,
+                read_to_string(examples.join(expected)).unwrap(),
+                "{app}"
+            );
         }
-        Outcome::of(binary().current_dir(&examples).args(["check", app]), "").is_quiet();
+        Outcome::of(binary().current_dir(&examples).args(["check", app]), "").without_warnings();
     }
 }
 

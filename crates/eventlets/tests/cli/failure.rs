@@ -99,5 +99,5 @@ fn an_endless_cycle_stops_the_run() {
     .says("cycle never ends");
     let countdown =
         "static feedback = true; onEvent({ n }, ctx) { if (n > 0) ctx.publish('R', { n: n - 1 }); }";
-    assert_eq!(run_class(countdown, r#"{"n":5000}"#).is_quiet().rows().len(), 5000);
+    assert_eq!(run_class(countdown, r#"{"n":5000}"#).without_warnings().rows().len(), 5000);
 }

@@ -120,7 +120,7 @@ fn what_is_ambiguous_is_said_and_an_option_settles_it() {
     let headless = "1163438041250 20 21,21\n1163438041468 10 20,07\n";
     read(headless, &[]).exits(2).says("--columns");
     assert_eq!(
-        read(headless, &["--columns", "time,node"]).is_quiet().rows()[1],
+        read(headless, &["--columns", "time,node"]).exits(0).says("--decimal point").rows()[1],
         json!({"time": 1163438041468u64, "node": 10, "c3": 20.07})
     );
 
@@ -129,13 +129,16 @@ fn what_is_ambiguous_is_said_and_an_option_settles_it() {
         read(grouped, &[]).says("in:2: `v` is \"1,234\"").says("--number").column("v"),
         json!(["1,234", "(5)"])
     );
-    let settled = read(grouped, &["--number", "v", "--text", "id"]).is_quiet();
+    let settled = read(grouped, &["--number", "v", "--text", "id"]).without_warnings();
     assert_eq!(settled.rows(), [json!({"id": "1.50", "v": 1234}), json!({"id": "2", "v": -5})]);
 
     assert_eq!(read("a;b\n1,5;1.234\n", &[]).says("--decimal").column("b"), json!(["1.234"]));
-    assert_eq!(read("a;b\n1,5;1.234\n", &["--decimal", "comma"]).is_quiet().column("b"), json!([1234]));
     assert_eq!(
-        read(b"a\n\xcc\xe8\xf0\n", &["--encoding", "windows-1251"]).is_quiet().column("a"),
+        read("a;b\n1,5;1.234\n", &["--decimal", "comma"]).without_warnings().column("b"),
+        json!([1234])
+    );
+    assert_eq!(
+        read(b"a\n\xcc\xe8\xf0\n", &["--encoding", "windows-1251"]).without_warnings().column("a"),
         json!(["Мир"])
     );
     read("a,b\n1,2\n3,4\n5,n/a\n", &[]).exits(0).says("in:4: `b` is \"n/a\"");
@@ -166,6 +169,6 @@ fn xpath_sees_each_event_as_a_document() {
     let document = "<r xmlns:g='urn:g'><group><e><g:v>1</g:v></e></group><group><e><g:v>2</g:v></e><other n='3'/></group></r>";
     let outcome = Folder::new()
         .call(&["filter", "--xml-event", "e", "--", "/e/v[. > 1 and namespace-uri() = 'urn:g']"], document);
-    assert_eq!(outcome.is_quiet().rows(), [json!({"v": 2})]);
+    assert_eq!(outcome.without_warnings().rows(), [json!({"v": 2})]);
     Folder::new().call(&["filter", "/e["], "").exits(2).says("filter:1:4");
 }

@@ -13,7 +13,7 @@ fn shared(name: &str) -> Option<(PathBuf, String)> {
     let text = std::fs::read_to_string(&path).ok();
     if text.is_none() {
         // Past the test harness, which would keep it to itself.
-        writeln!(std::io::stderr(), "skipped: ../shared/{name} is absent").unwrap();
+        std::io::stderr().write_all(format!("skipped: ../shared/{name} is absent\n").as_bytes()).unwrap();
     }
     Some((path, text?))
 }
@@ -94,7 +94,7 @@ fn aircraft() {
 
 #[test]
 fn library_sensors() {
-    check_sessions("ulb-library-sensors.txt", "node", 320_000, &["--columns", "time,node"], |line| {
+    check_sessions("ulb-library-sensors.txt", "node", 120_000, &["--columns", "time,node"], |line| {
         let cells: Vec<&str> = line.split(' ').collect();
         Some((cells[1].to_owned(), cells[0].parse().unwrap()))
     });

@@ -106,7 +106,7 @@ fn the_counting_example_agrees_with_its_twin_in_javascript() {
         [(&[][..], "expected-count.jsonl"), (&[("COUNT_TIMEOUT", "120s")], "expected-timeout.jsonl")]
     {
         assert_eq!(
-            run(&Folder::new(), "count run", env, &read("input.jsonl")).is_quiet().stdout,
+            run(&Folder::new(), "count run", env, &read("input.jsonl")).without_warnings().stdout,
             read(expected)
         );
     }

@@ -51,7 +51,7 @@ fn ordinary_code_works_on_frozen_modules() {
                 this.own.tags.push(e.n);
                 ctx.publish('R', { r: [sum, make(4)(), WORD.test('a'), WORD.exec('b c')[0], words, new Problem().name, this.own.tags, new Date(0) instanceof Date] });
             } }";
-    let outcome = Folder::new().file("a.js", module).run("run a.js", numbered(2)).is_quiet();
+    let outcome = Folder::new().file("a.js", module).run("run a.js", numbered(2)).without_warnings();
     assert_eq!(
         outcome.rows()[1]["r"],
         json!([3, 4, true, "c", {"constructor": 1, "toString": 2}, "Problem", [0, 1], true])
@@ -67,7 +67,7 @@ fn there_is_no_way_out() {
         ),
         "{}",
     );
-    assert_eq!(outcome.is_quiet().column("found"), json!([[]]));
+    assert_eq!(outcome.without_warnings().column("found"), json!([[]]));
 
     let folder = Folder::new().file("outside.js", "export default 1;").file("app/inside.js", "");
     #[cfg(unix)]

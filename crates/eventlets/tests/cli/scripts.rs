@@ -59,7 +59,7 @@ fn published_values_are_json() {
     let line = "{\"type\":\"T\\\"\",\"time\":\"2026-01-01T00:00:00.000Z\",\"a\":[null,null,0,1e+21,18446744073709551616],\
         \"d\":\"1970-01-01T00:00:00.000Z\",\"m\":{\"1\":[\"\\n\u{fffd}\"]}}\n";
     let rest = "{\"type\":\"Own\",\"time\":5}\n{\"type\":\"Bare\",\"time\":\"2026-01-01T00:00:00.000Z\"}\n";
-    assert_eq!(run_class(class, numbered(1)).is_quiet().stdout, [line, line, rest].concat());
+    assert_eq!(run_class(class, numbered(1)).without_warnings().stdout, [line, line, rest].concat());
 }
 
 #[test]
@@ -70,13 +70,13 @@ fn each_hook_gets_an_untouched_event() {
          () => Object.setPrototypeOf(e, { inherited: 1 }), () => Object.defineProperty(e, 'n', { get: () => -1, set() {} }), () => {}][e.n]();
     }";
     let want: Vec<_> = (0..8).map(|n| json!(["time,n", n, true, null])).collect();
-    assert_eq!(run_class(class, numbered(8)).is_quiet().column("seen"), json!(want));
+    assert_eq!(run_class(class, numbered(8)).without_warnings().column("seen"), json!(want));
 }
 
 #[test]
 fn odd_names_are_plain_fields() {
     let input = r#"{"__proto__":{"x":1},"constructor":2,"é":3,"Ã©":4,"0":5}"#;
-    let outcome = run_class("onEvent(e, ctx) { ctx.publish('R', { e, x: e.x }); }", input).is_quiet();
+    let outcome = run_class("onEvent(e, ctx) { ctx.publish('R', { e, x: e.x }); }", input).without_warnings();
     assert_eq!(
         (&outcome.rows()[0]["e"], outcome.rows()[0].get("x")),
         (&serde_json::from_str(input).unwrap(), None)
@@ -90,7 +90,7 @@ fn async_hooks_run_to_their_end() {
         const error = await ctx.call('geo', {}).catch((error) => error.message);
         ctx.publish('R', { n: this.n, error });
     }";
-    let outcome = run_class(class, numbered(2)).is_quiet();
+    let outcome = run_class(class, numbered(2)).without_warnings();
     assert_eq!(outcome.column("n"), json!([1, 2]));
     assert!(outcome.stdout.contains("no service `geo`"));
 }
@@ -103,7 +103,7 @@ fn imports_and_tables() {
         .file("app/lib/math.js", "export const twice = (x) => 2 * x;")
         .file("app/c.json", "{\"x\": 21}\n")
         .file("app/tables/t.csv", "\u{feff}id;limit\r\n0.0;1,5\r\n007;2\r\n");
-    let outcome = folder.run("run app", numbered(2)).is_quiet().says("saw 1 [\"1\"]");
+    let outcome = folder.run("run app", numbered(2)).without_warnings().says("saw 1 [\"1\"]");
     assert_eq!(outcome.column("v"), json!([[42, {"id": 0, "limit": 1.5}, 2], [42, null, 2]]));
     folder
         .file("app/tables/t.csv", "id,x\n1,a\n1.0,b\n")

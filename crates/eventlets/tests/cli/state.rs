@@ -16,7 +16,7 @@ fn state_keeps_its_values_and_their_identity() {
                 +date === 5, !('toString' in this.bare), this.map.get(this.a).has(1), !('sometimes' in this)], last: this.a.list.at(-1) });
         }";
     for count in [2, 40, 1000] {
-        let row = &run_class(class, numbered(count)).is_quiet().rows()[0];
+        let row = &run_class(class, numbered(count)).without_warnings().rows()[0];
         assert_eq!((&row["ok"], &row["last"]), (&json!(vec![true; 10]), &json!(2 * (count - 1))));
     }
 }
@@ -68,7 +68,10 @@ fn failing_hooks_leave_no_trace() {
         (0..3000).map(|n| (n, format!("\"n\":{n},\"k\":{}", i32::from(n % 10 == 0) * (n as i32 % 300)))),
     );
     let failing = run_class(&class(""), &input).exits(1).says("73 dead letters");
-    assert_eq!(failing.stdout, run_class(&class("if (e.n % 41 === 40) return;"), &input).is_quiet().stdout);
+    assert_eq!(
+        failing.stdout,
+        run_class(&class("if (e.n % 41 === 40) return;"), &input).without_warnings().stdout
+    );
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Outcome {
     }
 
     #[track_caller]
-    pub fn is_quiet(self) -> Self {
+    pub fn without_warnings(self) -> Self {
         assert!(!self.stderr.contains("warning"), "{}", self.stderr);
         self.exits(0)
     }

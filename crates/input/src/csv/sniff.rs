@@ -227,23 +227,22 @@ fn find_marks(data: &[Row], delimiter: u8, notes: &mut Vec<String>) -> Marks {
     let [has_points, has_commas] =
         [(true, false), (false, true)].map(|only| cells().any(|cell| reads(cell) == only));
     let ambiguous = |mark: char| cells().find(|cell| cell.contains(mark) && reads(cell) == (true, true));
-    match (has_points, has_commas, ambiguous(','), ambiguous('.')) {
-        (true, true, ..) => Marks::Either,
-        (true, false, ..) => Marks::Point,
-        (false, true, ..) => Marks::Comma,
-        (false, false, Some(cell), _) if delimiter == b';' => {
-            notes.push(format!(
-                "{cell} is read with a decimal comma; if it marks thousands, pass --decimal point"
-            ));
-            Marks::Comma
-        }
-        (false, false, Some(_), _) => Marks::Point,
-        (false, false, None, cell) => {
-            let cell = cell.filter(|_| delimiter == b';');
-            notes.extend(cell.map(|cell| {
-                format!("{cell} is read with a decimal point; if it marks thousands, pass --decimal comma")
-            }));
-            Marks::Either
-        }
-    }
+    let comma_cell = || cells().find(|cell| is_comma_number(cell));
+    let (marks, doubt) = match (has_points, has_commas, ambiguous(',')) {
+        // Only with semicolons are decimal commas the rule. Elsewhere `1,2` may well be a list.
+        (false, true, _) if delimiter != b';' => (Marks::Comma, comma_cell()),
+        _ if delimiter != b';' => (Marks::Point, None),
+        (true, true, cell) => (Marks::Either, cell),
+        (true, false, _) => (Marks::Point, None),
+        (false, true, _) => (Marks::Comma, None),
+        (false, false, Some(cell)) => (Marks::Comma, Some(cell)),
+        (false, false, None) => (Marks::Either, ambiguous('.')),
+    };
+    notes.extend(doubt.map(|cell| {
+        let (mark, other) = if cell.contains(',') { ("comma", "point") } else { ("point", "comma") };
+        format!(
+            "{cell} and its like are read with a decimal {mark}; if that is wrong, pass --decimal {other}"
+        )
+    }));
+    marks
 }

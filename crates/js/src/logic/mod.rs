@@ -6,8 +6,8 @@
 mod resident;
 mod runner;
 
-use eventlets_engine::{Failure, Hook, HookContext, Logic, Slot, prefetch};
-use eventlets_model::Diagnostic;
+use eventlets_engine::{Failure, Hook, HookContext, Logic, Slot};
+use eventlets_model::{Diagnostic, prefetch};
 use smallvec::SmallVec;
 
 pub(crate) use runner::{HOOKS, check_initial_state};

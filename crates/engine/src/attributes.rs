@@ -1,0 +1,69 @@
+//! The attributes of an event that a hook publishes.
+
+use eventlets_model::{Block, MAX_DEPTH, MAX_RECORD_BYTES, Typing, excerpt, json};
+
+use crate::Refusal;
+
+/// Kept as JSON, and reusable.
+#[derive(Default)]
+pub struct Attributes {
+    /// Each with a comma before it.
+    pub(crate) members: Vec<u8>,
+    pub(crate) has_time: bool,
+}
+
+impl Attributes {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.members.clear();
+        self.has_time = false;
+    }
+
+    /// Writes an attribute's name and returns the buffer for its value, as JSON on one line.
+    /// `None` for `type`, which the publisher's own type overrides.
+    #[inline]
+    pub fn begin(&mut self, name: &str) -> Result<Option<&mut Vec<u8>>, Refusal> {
+        match name {
+            "type" => return Ok(None),
+            "time" => self.has_time = true,
+            _ if name.starts_with('$') => {
+                return Err(Refusal(format!(
+                    "cannot publish `{}`: names that start with $ are reserved",
+                    excerpt(name)
+                )));
+            }
+            _ => {}
+        }
+        self.members.push(b',');
+        json::write_text(&mut self.members, name);
+        self.members.push(b':');
+        Ok(Some(&mut self.members))
+    }
+
+    /// Takes the members of a compact JSON object.
+    #[inline]
+    pub fn extend_from_json(&mut self, object: &[u8]) -> Result<(), Refusal> {
+        let [b'{', members @ .., b'}'] = object else {
+            return Err(Refusal("the attributes of a published event must be an object".to_owned()));
+        };
+        // Text in which no name needs a second look, and which cannot nest too deep, is copied as it is.
+        let is_special =
+            |at: usize| matches!(members[at..], [b'$' | b'\n', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
+        if members.len() < 2 * MAX_DEPTH && !memchr::memchr3_iter(b'$', b'\n', b't', members).any(is_special)
+        {
+            self.members.extend((!members.is_empty()).then_some(b','));
+            self.members.extend_from_slice(members);
+            return Ok(());
+        }
+        if object.len() > MAX_RECORD_BYTES {
+            return Err(Refusal::event_too_large());
+        }
+        let mut block = Block::default();
+        json::decode(&String::from_utf8_lossy(object), &Typing::default(), &mut block)
+            .map_err(|error| Refusal(format!("cannot publish these attributes: {error}")))?;
+        for field in block.event(0).fields().iter() {
+            self.begin(field.name())?.into_iter().for_each(|out| json::write_value(out, field.value()));
+        }
+        Ok(())
+    }
+}
