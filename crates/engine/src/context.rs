@@ -8,7 +8,7 @@ use eventlets_model::time::InstantWriter;
 use eventlets_model::{Event, Fields, Key, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json};
 use hashbrown::HashMap;
 
-use crate::{Attributes, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
+use crate::{Attributes, DeadLetter, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 
@@ -47,6 +47,8 @@ pub(crate) struct Staged {
     pub wish: Wish,
     pub random: Option<u64>,
     pub log: String,
+    /// Earlier hooks that turned out to have failed. Like the log, they outlast a failure.
+    pub disowned: Vec<DeadLetter>,
     pub instants: InstantWriter,
 }
 
@@ -217,11 +219,20 @@ impl<'a> HookContext<'a> {
         }
     }
 
+    /// Forgets what the hook has asked for, so that it can be run again.
+    pub fn start_over(&mut self) {
+        if let Some(first) = self.staged.published.first() {
+            self.lines.truncate(first.start);
+        }
+        self.staged.reset();
+        self.staged.is_dirty = !self.staged.disowned.is_empty();
+    }
+
     fn wish(&mut self, wish: Wish) {
         self.stage().wish = self.staged.wish.max(wish);
     }
 
-    fn stage(&mut self) -> &mut Staged {
+    pub(crate) fn stage(&mut self) -> &mut Staged {
         self.staged.is_dirty = true;
         self.staged
     }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use compact_str::CompactString;
-use eventlets_model::{Diagnostic, KeyBuf, Millis, Origin};
+use eventlets_model::{Diagnostic, Event, Key, KeyBuf, Millis, Origin};
+
+use crate::Hook;
 
 /// What an engine is working on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +39,19 @@ pub struct DeadLetter {
     pub error: Diagnostic,
     /// The origin and source text of the event that the hook ran for.
     pub event: Option<(Origin, String)>,
+}
+
+impl DeadLetter {
+    pub(crate) fn new(
+        eventlet: &str,
+        key: Key<'_>,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        error: Diagnostic,
+    ) -> Self {
+        let event = event.map(|event| (event.origin(), event.raw().to_owned()));
+        Self { eventlet: eventlet.to_owned(), key: key.into(), hook: hook.name(), error, event }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,12 @@
 //! Undo for state that is too large to copy before each hook.
 
+use std::ops::Range;
+
 use compact_str::CompactString;
 use eventlets_model::{Block, Millis};
 
 use crate::context::{Situation, Staged};
-use crate::{Expiry, Hook, HookContext};
+use crate::{DeadLetter, Expiry, Failure, Hook, HookContext};
 
 enum Logged {
     Event,
@@ -49,6 +51,10 @@ impl Journal {
         self.events.text_len() + self.entries.len() * size_of::<Entry>() >= state_bytes
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -58,23 +64,40 @@ impl Journal {
         self.entries.clear();
     }
 
+    pub fn hook(&self, index: usize) -> Hook<'_> {
+        let entry = &self.entries[index];
+        match &entry.hook {
+            Logged::Event => Hook::Event(self.events.event(entry.event.unwrap_or_default())),
+            Logged::Timer(name) => Hook::Timer(name),
+            Logged::Expiration(reason) => Hook::Expiration(*reason),
+        }
+    }
+
     /// Hands each hook to `run` with the context it had. Nothing that it does takes effect.
-    pub fn replay(&self, ctx: &HookContext<'_>, mut run: impl FnMut(Hook<'_>, &mut HookContext<'_>)) {
+    pub fn replay(
+        &self,
+        hooks: Range<usize>,
+        ctx: &HookContext<'_>,
+        mut run: impl FnMut(Hook<'_>, &mut HookContext<'_>),
+    ) {
         let (mut staged, mut lines) = (Staged::default(), Vec::new());
-        for entry in &self.entries {
-            let event = entry.event.map(|index| self.events.event(index));
-            let hook = match (&entry.hook, event) {
-                (Logged::Event, Some(event)) => Hook::Event(event),
-                (Logged::Event, None) => continue,
-                (Logged::Timer(name), _) => Hook::Timer(name),
-                (Logged::Expiration(reason), _) => Hook::Expiration(*reason),
-            };
+        for index in hooks {
+            let Entry { now, random, event, .. } = self.entries[index];
+            let (hook, event) = (self.hook(index), event.map(|index| self.events.event(index)));
             let is_expiring = matches!(hook, Hook::Expiration(_));
-            let Entry { now, random, .. } = *entry;
             let situation = Situation { event, now, random, is_expiring, timers: &[], ..ctx.situation };
             run(hook, &mut HookContext { situation, staged: &mut staged, lines: &mut lines });
             staged.reset();
             lines.clear();
         }
+    }
+
+    /// Makes a dead letter of a hook that seemed to succeed, and whose change has now been dropped.
+    pub fn disown(&self, index: usize, mut failure: Failure, ctx: &mut HookContext<'_>) {
+        failure.message += "; this was found only later, so what the hook published and its timers stand";
+        let event = self.entries[index].event.map(|index| self.events.event(index));
+        let letter =
+            DeadLetter::new(&ctx.situation.prototype.name, ctx.key(), self.hook(index), event, *failure);
+        ctx.stage().disowned.push(letter);
     }
 }

@@ -133,7 +133,9 @@ impl<E: Eventlet> Large<E> {
         } else {
             state.clone_from(&self.snapshot);
             // Each of these hooks has succeeded on this very state.
-            self.journal.replay(ctx, |hook, ctx| drop(run_hook(state, hook, ctx, &mut runner.scratch)));
+            self.journal.replay(0..self.journal.len(), ctx, |hook, ctx| {
+                drop(run_hook(state, hook, ctx, &mut runner.scratch))
+            });
         }
         if result.is_err() || self.journal.outweighs(self.bytes) {
             self.snapshot.clone_from(state);

@@ -9,6 +9,7 @@ mod chunk;
 mod csv;
 mod decode;
 mod frame;
+mod hints;
 mod json;
 mod options;
 mod order;

@@ -13,7 +13,7 @@ use crate::csv::Marks;
 use crate::decode::{Plan, Syntax};
 use crate::frame::{Found, Framer, Lines, sample_lines};
 use crate::times::Times;
-use crate::{Chunk, Decoded, Format, InputError, Options, csv, json, xml};
+use crate::{Chunk, Decoded, Format, InputError, Options, csv, hints, json, xml};
 
 /// How much of a record that is too long its dead letter keeps.
 const KEPT_BYTES: usize = 4096;
@@ -62,6 +62,7 @@ impl Source {
         let text = chunk.text();
         chunk.frames.iter().for_each(|&frame| plan.decode(frame, &text, &mut sample));
         source.first = has_records.then_some(chunk);
+        hints::about_sample(&sample.block, options, &mut notes);
         plan.times = Times::plan(&sample.block, options, &mut notes).map_err(|cause| {
             failed(notes.iter().fold(cause, |message, note| format!("{message}\n  note: {note}")))
         })?;
@@ -220,7 +221,7 @@ fn sniff(
 }
 
 /// As `--type`, it stands for the name of an XML event's element.
-const ELEMENT: &str = "#element";
+pub(crate) const ELEMENT: &str = "#element";
 
 fn guess_format(path: &Path, sample: &[u8]) -> Format {
     let name = path.to_string_lossy().to_lowercase();

@@ -9,6 +9,7 @@ const TIME_NAMES: [&str; 3] = ["time", "timestamp", "ts"];
 
 /// Below this a number is too early for epoch seconds, which it would be in 1973.
 const SMALL: f64 = 1e8;
+const YEAR_1998: f64 = 9e8;
 const PLAINLY_MILLIS: i64 = 100_000_000_000;
 
 pub(crate) fn is_time_name(name: &str) -> bool {
@@ -46,12 +47,15 @@ impl Times {
         let (field, second_field) = match stated.map(|stated| (stated, stated.split_once('+'))) {
             Some((stated, Some((date, time)))) if spelled(stated).is_none() => (spelled(date), spelled(time)),
             Some((stated, _)) => (spelled(stated).or_else(|| Some(Path::dotted(stated))), None),
-            None => (TIME_NAMES.into_iter().find_map(spelled), None),
+            None => match (spelled("date"), TIME_NAMES.into_iter().find_map(spelled)) {
+                (Some(date), Some(time)) if is_time_of_day(sample, &time) => (Some(date), Some(time)),
+                (_, time) => (time, None),
+            },
         };
         let mut times = Self {
             field: field.or_else(|| Some(Path::dotted(stated.unwrap_or("time")))),
+            is_default: stated.is_none() && second_field.is_none(),
             second_field,
-            is_default: stated.is_none(),
             is_required: options.time_use == TimeUse::Required,
             unit: options.time_unit,
             format: options.time_format.clone(),
@@ -100,11 +104,14 @@ impl Times {
             }
             let numbers: Vec<f64> =
                 values.iter().filter_map(|value| Some(as_number(*value)?.to_f64())).collect();
-            if self.unit.is_none()
-                && 2 * numbers.len() > values.len()
-                && numbers.iter().all(|number| number.abs() < SMALL)
-            {
-                self.unit = Some(small_unit(&field, &numbers, notes)?);
+            if self.unit.is_none() && 2 * numbers.len() > values.len() {
+                refuse_compact_dates(&field, values)?;
+                let is_small = |number: &f64| number.abs() < SMALL;
+                let starts_small = numbers.iter().take(2).all(is_small)
+                    || is_small(&numbers[0]) && numbers.iter().all(|&number| number < YEAR_1998);
+                if starts_small {
+                    self.unit = Some(small_unit(&field, &numbers, notes)?);
+                }
             }
         }
         // A few bad times are dead letters, but a file of nothing else is being misread.
@@ -196,6 +203,11 @@ impl Times {
     }
 }
 
+fn is_time_of_day(sample: &Block, field: &Path) -> bool {
+    let first = sample.events().find_map(|event| field.get(event.fields())?.as_text());
+    first.is_some_and(|text| text.contains(':') && parse_instant(&format!("2000-01-01 {text}"), None).is_ok())
+}
+
 #[inline]
 fn as_number(value: Value<'_>) -> Option<Number<'_>> {
     let is_numeric = |text: &&str| text.as_bytes().get(4) != Some(&b'-');
@@ -235,17 +247,32 @@ fn from_epoch(number: Number<'_>, unit: Option<TimeUnit>) -> Result<Millis, Stri
     }
 }
 
+/// Digits such as 202601311200 are as good a date as an epoch time.
+fn refuse_compact_dates(field: &str, values: &[Value<'_>]) -> Result<(), String> {
+    let texts: Vec<String> =
+        values.iter().filter_map(|value| Some(as_number(*value)?.with_text(str::to_owned))).collect();
+    let formats =
+        [(8, "%Y%m%d"), (10, "%Y%m%d%H"), (12, "%Y%m%d%H%M"), (12, "%y%m%d%H%M%S"), (17, "%Y%m%d%H%M%S%3f")];
+    let fits = |(digits, format): &(usize, &str)| {
+        let is_date = |text: &str| {
+            let date = jiff::fmt::strtime::parse(format, text).and_then(|parsed| parsed.to_date());
+            // From 2030 on, epoch seconds start with 19 too, but seldom go on like a date for long.
+            date.is_ok_and(|date| (if *digits == 10 { 1950 } else { 1900 }..2100).contains(&date.year()))
+        };
+        texts.iter().all(|text| text.len() == *digits && is_date(text))
+    };
+    formats.into_iter().find(fits).map_or(Ok(()), |(_, format)| {
+        Err(format!(
+            "`{field}` is {}, which could be a date or a count; pass --time-format {format} or --time-unit",
+            texts[0]
+        ))
+    })
+}
+
 /// Times that count from some start of their own do not show their unit.
 fn small_unit(field: &str, numbers: &[f64], notes: &mut Vec<String>) -> Result<TimeUnit, String> {
     let first = numbers[0];
     let all = |test: fn(f64) -> bool| numbers.iter().all(|&number| test(number));
-    if all(|number| {
-        (19_000_101.0..21_000_000.0).contains(&number) && parse_instant(&number.to_string(), None).is_ok()
-    }) {
-        return Err(format!(
-            "`{field}` is {first}, which could be a date or a count; pass --time-format %Y%m%d or --time-unit"
-        ));
-    }
     let could_be_serial = all(|number| (25_569.0..73_051.0).contains(&number));
     let serial = if could_be_serial { ", or --time-unit days for a spreadsheet's dates" } else { "" };
     if !all(|number| number.fract() == 0.0) {

@@ -79,15 +79,18 @@ pub(crate) fn read(
     let statics = reader.field("", |_| reader.names_of(&realm.class))?;
     let methods = reader.field("prototype", |prototype| reader.names_of(prototype))?;
     prototype.has_timers = methods.iter().any(|name| name == "onTimer");
-    check_initial_state(realm)?;
+    let fields = check_initial_state(realm)?;
 
+    let lacks_static = |name: &&String| STATICS[..4].contains(&name.as_str()) && !statics.contains(name);
+    warnings.extend(fields.iter().filter(lacks_static).map(|name| {
+        let message =
+            format!("`{name}` is a field of each instance; to declare the eventlet's, write `static {name}`");
+        Diagnostic::at(realm.sources.place_of_member(name), message)
+    }));
     warnings.extend(misspellings(&realm.sources, &statics, &methods));
     for (member, filter) in ["filter", "validity"].into_iter().zip(prototype.subscriptions()) {
         let warn = |doubt: &SyntaxError| {
-            Diagnostic::at(
-                place_in_member(&realm.sources, member, filter.text(), doubt.offset),
-                &doubt.message,
-            )
+            mistake_in_member(&realm.sources, member, filter.text(), doubt.offset, doubt.message.clone())
         };
         warnings.extend(filter.doubts().iter().map(warn));
     }
@@ -112,7 +115,7 @@ impl Reader<'_> {
         run.map_err(|stop| *self.realm.explain(stop, name))?;
         result.map_err(|mistake| match mistake {
             Mistake::Wrong { message, text, offset } => {
-                Diagnostic::at(place_in_member(sources, name, &text, offset), format!("{name}: {message}"))
+                mistake_in_member(sources, name, &text, offset, format!("{name}: {message}"))
             }
             Mistake::Threw => Diagnostic::at(sources.place_of_member(name), format!("cannot read {name}")),
         })
@@ -123,8 +126,14 @@ impl Reader<'_> {
     }
 }
 
-/// The place of a byte of `text`, if the member's source spells `text` out; else of the member.
-fn place_in_member(sources: &Sources, member: &str, text: &str, offset: usize) -> Place {
+/// Points at a byte of `text`: in the member's source if that spells `text` out, else in the message.
+fn mistake_in_member(
+    sources: &Sources,
+    member: &str,
+    text: &str,
+    offset: usize,
+    message: String,
+) -> Diagnostic {
     let main = sources.main();
     let find = || {
         let range = main.outline.member(member).filter(|_| !text.is_empty())?;
@@ -138,7 +147,14 @@ fn place_in_member(sources: &Sources, member: &str, text: &str, offset: usize) -
             Some(main.place(range.start + value_start + found + escape(text.get(..offset)?).len()))
         })
     };
-    find().unwrap_or_else(|| sources.place_of_member(member))
+    match find() {
+        Some(place) => Diagnostic::at(place, message),
+        None if offset == 0 => Diagnostic::at(sources.place_of_member(member), message),
+        None => {
+            let place = Place { line_text: None, ..sources.place_of_member(member) };
+            Diagnostic::at(place, message + &Place::in_source("", text, offset).snippet())
+        }
+    }
 }
 
 /// Members that were probably meant to be ones that the engine knows.

@@ -1,7 +1,8 @@
 // Runs before an eventlet's modules. It makes the built-ins deterministic, builds `ctx`, and after
 // loading freezes everything that instances could otherwise share.
 export default function prepare(native) {
-  const { defineProperty, getOwnPropertyDescriptor, getPrototypeOf } = Object;
+  const { assign, defineProperty, getOwnPropertyDescriptor, getPrototypeOf } = Object;
+  const { WeakRef } = globalThis;
   const loadLog = [];
   const roots = [];
   const variables = [];
@@ -58,6 +59,21 @@ export default function prepare(native) {
   globalThis.$eventlets$share = (...entries) => {
     for (const [get, set, ...site] of entries) variables.push({ get, set, site });
   };
+
+  // Modules also pass each value that they put into an object through `store`. While a hook runs on
+  // large state, `stored` lists them, weakly so that those of temporary objects drop out again.
+  let stored;
+  const TOO_MANY_STORED = 10000;
+  function store(value) {
+    if (stored === undefined || stored.length === TOO_MANY_STORED) return value;
+    if (typeof value === "symbol") stored.push({ deref: () => value });
+    else if (Object(value) === value) stored.push(new WeakRef(value));
+    return value;
+  }
+  defineProperty(globalThis, "$eventlets$store", { value: store });
+  defineProperty(globalThis, "$eventlets$storeAll", { value: (values) => (stored ? [...values].map(store) : values) });
+  Object.assign = (target, ...sources) =>
+    assign(target, ...(stored ? sources.map((source) => (Object.values((source = { ...source })).forEach(store), source)) : sources));
 
   // Assigning to a name that a frozen prototype has would throw, as `error.name = "x"` does.
   function allowShadowing(prototype, names) {
@@ -167,6 +183,12 @@ export default function prepare(native) {
     seal,
     loadLog,
     samples: [{}, [], new SystemDate(0), new Map(), new Set()],
+    listStores: () => void (stored = []),
+    takeStores() {
+      const list = stored;
+      stored = undefined;
+      return list.length < TOO_MANY_STORED ? list.map((value) => value.deref()) : null;
+    },
     bigInt: BigInt,
     timeOf: SystemDate.prototype.getTime,
     listMap: (map) => [...Map.prototype.entries.call(map)].flat(),

@@ -124,6 +124,9 @@ impl Census {
             let hint = match *wanted {
                 "text" if found.contains("a number") => format!("; drop the quotes, or pass --text {name}"),
                 "a number" if found.contains("text") => format!("; quote the value, or pass --number {name}"),
+                _ if *wanted == Value::Bool(true).kind_name() && found.contains("text") => {
+                    format!("; CSV and XML have no booleans, so write {name} = 'true'")
+                }
                 _ => String::new(),
             };
             let found = found.iter().copied().collect::<Vec<_>>().join(" or ");

@@ -40,7 +40,7 @@ impl Population {
     }
 
     fn commit(&mut self, slot: Slot, hook: Hook<'_>, world: &mut World) -> Wish {
-        self.flush_log(slot, world);
+        self.flush_reports(slot, world);
         for index in 0..world.staged.published.len() {
             let line = world.staged.published[index].clone();
             if let Some(bus) = &mut world.bus {
@@ -84,7 +84,7 @@ impl Population {
         if let Some(first) = world.staged.published.first() {
             world.effects.lines.truncate(first.start);
         }
-        self.flush_log(slot, world);
+        self.flush_reports(slot, world);
         world.staged.reset();
         self.dead_letter(slot, hook, event, error, world);
     }
@@ -98,18 +98,17 @@ impl Population {
         world: &mut World,
     ) {
         let key = self.instances[slot].key();
-        let letter = DeadLetter {
-            eventlet: self.prototype.name.clone(),
-            key: key.into(),
-            hook: hook.name(),
-            error,
-            event: event.map(|event| (event.origin(), event.raw().to_owned())),
-        };
+        let letter = DeadLetter::new(&self.prototype.name, key, hook, event, error);
         world.report(key, Report::DeadLetter(letter));
     }
 
     #[inline]
-    fn flush_log(&self, slot: Slot, world: &mut World) {
+    fn flush_reports(&self, slot: Slot, world: &mut World) {
+        if !world.staged.disowned.is_empty() {
+            for letter in std::mem::take(&mut world.staged.disowned) {
+                world.report(self.instances[slot].key(), Report::DeadLetter(letter));
+            }
+        }
         if world.staged.log.pop().is_some() {
             let log = std::mem::take(&mut world.staged.log);
             world.report(self.instances[slot].key(), Report::Log(log));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -23,6 +23,7 @@ use super::{Stop, terminal};
 /// Beyond these, dead letters and strays are only counted.
 const SHOWN_DEAD_LETTERS: u64 = 20;
 const SHOWN_STRAYS: u64 = 5;
+const LETTER_START: &[u8; 9] = b"{\"error\":";
 const PROGRESS_AFTER: Duration = Duration::from_millis(200);
 
 pub(super) struct Reporter {
@@ -149,6 +150,15 @@ fn create(path: &Path, inputs: &[PathBuf]) -> Result<(PathBuf, BufWriter<File>),
         inputs.iter().flat_map(|input| input.canonicalize()).any(|input| input == existing)
     }) {
         return Err(format!("--dead-letters would overwrite the input {}", path.display()));
+    }
+    // Only earlier dead letters are overwritten. A device or pipe has no length, and is not read.
+    let mut start = [0; LETTER_START.len()];
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && !File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok_and(|()| start == *LETTER_START)
+    {
+        return Err(format!("--dead-letters would overwrite {}, which holds something else", path.display()));
     }
     let file = File::create(path).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     Ok((path.to_owned(), BufWriter::new(file)))

@@ -7,6 +7,7 @@ fn errors_point_at_their_place() {
     for (members, message) in [
         ("  static filter = \"a = 1 AND AND b\";", "app.js:2:30: filter: expected a name or a value"),
         ("static filter = 'a = \\'x\\' b';", "app.js:2:28: filter"),
+        ("static filter = 'a = 1 ' + 'AND AND b';", "\n    a = 1 AND AND b\n              ^"),
         ("static key = ['a', '/e/['];", "app.js:2:24: key"),
         ("static validity = {\n  until: 'x >' };", "app.js:3:14: validity"),
         ("static validity = { timeout: '2 weeks' };", "app.js:2:31: validity: \"2 weeks\" is not a duration"),
@@ -40,7 +41,7 @@ fn an_app_that_is_none_is_refused() {
 
 #[test]
 fn compares_subscriptions_with_advertisements() {
-    let folder = Folder::with_class("static filter = \"type = 'In'\"; static publishes = ['TooWarm', 'Fine'];\nonEvent(e, ctx) { ctx.publish('Other'); } onRemoved() {}")
+    let folder = Folder::with_class("static filter = \"type = 'In'\"; static publishes = ['TooWarm', 'Fine'];\nonEvent(e, ctx) { ctx.publish('Other'); } onRemoved() {} key = 'k';")
         .file("b.js", "export default class B { static filter = \"type IN ('ToWarm', 'Fine')\"; static publishes = ['In']; static keys = 'k'; }");
     let outcome = folder
         .run("check .", "")
@@ -49,6 +50,7 @@ fn compares_subscriptions_with_advertisements() {
         .says("app.js:3:31: A publishes `Other`, which it does not advertise")
         .says("what A publishes can come back to it")
         .says("did you mean `onRemove`?")
+        .says("write `static key`")
         .says("`static keys` has no effect; did you mean `key`?");
     assert!(
         outcome.stdout.contains("Fine from A") && outcome.stdout.contains("TooWarm to the output only"),

@@ -105,6 +105,8 @@ fn every_unit_and_spelling_gives_the_same_instant() {
         ("time\n2026-01-01T01:00:00.147+01:00", ""),
         ("{\"time\":\"1767225600147\"}", ""),
         ("time\n46023.0000017014", " --time-unit days"),
+        ("Date,Time\n2026-01-01,00:00:00.147", ""),
+        ("time\n20260101000000147", " --time-format %Y%m%d%H%M%S%3f"),
         ("day,at\n01/01/2026,00:00:00.147", " --time day+at"),
         ("time\n26|001|00:00:00.147", " --time-format %y|%j|%T%.f --delimiter ,"),
     ] {
@@ -116,7 +118,16 @@ fn every_unit_and_spelling_gives_the_same_instant() {
     }
     assert_eq!(folder.run("run app.js", "time\n02/01/2026\n13/01/2026").column("t")[0], START + 86_400_000);
     assert_eq!(folder.run("run app.js", "time\n0\n1500").says("--time-unit").column("t"), json!([0, 1500]));
+    let relative = folder.run("run app.js", "time\n0\n60000\n172800000").says("--time-unit");
+    assert_eq!(relative.column("t"), json!([0, 60_000, 172_800_000]));
     let timed = Folder::with_class(TRACER);
+    for compact in ["20260131", "2026013112", "202601311205", "260131120559", "20260131120559123"] {
+        let input = format!("time\n{compact}");
+        let refusal = timed.run("run app.js", &input).exits(2).stderr;
+        let format = refusal.split(' ').find(|word| word.starts_with('%')).unwrap();
+        let outcome = folder.run(&format!("run app.js --time-format {format}"), &input);
+        assert!(outcome.stdout.contains("2026-01-31"), "{compact}: {outcome:?}");
+    }
     timed.run("run app.js", "time\n02/01/2026\n03/01/2026").exits(2).says("--date-order");
     timed.run("run app.js", "time\n46023.5").exits(2).says("--time-unit days");
 }

@@ -172,3 +172,27 @@ fn xpath_sees_each_event_as_a_document() {
     assert_eq!(outcome.without_warnings().rows(), [json!({"v": 2})]);
     Folder::new().call(&["filter", "/e["], "").exits(2).says("filter:1:4");
 }
+
+#[test]
+fn a_title_as_wide_as_the_table_is_not_its_header() {
+    for title in ["Site,Berlin\n", "# made by,export\n", "Site,Berlin\nUnit,C\n\n"] {
+        let outcome = read(format!("{title}time,v\n1,2\n3,4\n"), &[]).exits(0).says("skipped");
+        assert_eq!(outcome.column("v"), json!([2, 4]), "{title}");
+    }
+    read("Site,Berlin\nid,v\n1,2\n3,4\n", &[]).says("--skip-rows 1");
+    assert_eq!(read("full name\nAda Byron\n", &[]).column("full name"), json!(["Ada Byron"]));
+}
+
+#[test]
+fn likely_mistakes_get_a_hint() {
+    read("temp\n1\n", &["--text", "tmep"]).says("no field `tmep` (--text); did you mean `temp`?");
+    read("<r><row n='1'/></r>", &["--xml-event", "rows"]).says("did you mean `row`?");
+    read(r#"{"events":[{"n":1},{"n":2}]}"#, &[]).says("jq .events");
+    read("a,b\n1,\"x\n2,y\"\n3,z\n", &[]).says("in:2: `b` is quoted over lines that look like rows");
+    Folder::new().call(&["filter", "ok = TRUE"], "ok\ntrue\n").says("write ok = 'true'");
+    let folder = Folder::with_class("");
+    folder.run("run app.js --dead-letters app.js", "{}").exits(2).says("would overwrite");
+    for _ in 0..2 {
+        folder.run("run app.js --dead-letters dead", "{}\n{").exits(1);
+    }
+}

@@ -75,16 +75,44 @@ fn failing_hooks_leave_no_trace() {
 }
 
 #[test]
-fn large_state_is_still_checked() {
+fn large_state_is_checked_wherever_a_hook_stores() {
+    for statement in [
+        "this.list[7] = () => 1",
+        "this.list.splice(7, 0, ...[{ f: /x/ }])",
+        "this.map.get(3).inner ??= Symbol()",
+        "Object.assign(this.map.get(3), { f() {} })",
+        "this.map.set(3, [this, 1, 2, 3, 4])",
+    ] {
+        let class = format!(
+            "list = Array(5000).fill(0); map = new Map(this.list.map((_, i) => [i, {{}}])); n = 0;
+            onEvent(e, ctx) {{ this.n++; [].push(() => 1); ctx.publish('R', {{ n: this.n }}); if (e.n === 3) {statement}; }}"
+        );
+        let outcome = run_class(&class, numbered(6)).exits(1).says("<stdin>:4").says(", 1 dead letter");
+        assert_eq!(outcome.says("cannot store").column("n"), json!([1, 2, 3, 4, 5]), "{statement}");
+    }
+}
+
+#[test]
+fn what_slips_into_large_state_is_laid_to_the_hook_that_stored_it() {
     let class = "list = Array(5000).fill(0); n = 0;
-        onEvent(e) { this.n++; if (e.n === 3) this.list.push(() => 1); if (e.n === 5) this.list[7] = () => 1; }
-        onRemove(_, ctx) { ctx.publish('R', { r: [this.n, this.list.length, this.list[7]] }); }";
-    let outcome = run_class(class, numbered(2000))
-        .exits(1)
-        .says("this.list[5000]: it is a function")
-        .says("this.list[7]: it is a function");
-    assert_eq!(outcome.says("2 dead letters").column("r"), json!([[1997, 5000, 0]]));
-    run_class(class, numbered(7)).exits(1).says("this.list[7]").says("A.onRemove");
+        onEvent(e) { this.n++; if (e.n === 5) [this.list[7]] = [() => 1]; if (e.n === 900) throw 'no'; }
+        onRemove(_, ctx) { ctx.publish('R', { r: [this.n, this.list[7]] }); }";
+    for (events, hooks_kept, letters) in [(7, 6, ", 1 dead letter"), (2000, 1998, ", 2 dead letters")] {
+        let outcome = run_class(class, numbered(events)).exits(1).says(letters).says("<stdin>:6");
+        assert_eq!(outcome.says("this.list[7]: it is a function").column("r"), json!([[hooks_kept, 0]]));
+    }
+}
+
+#[test]
+fn large_state_owns_its_constants_and_keeps_its_limit() {
+    let class = "static EMPTY = { n: 0 }; list = Array(5000).fill(0);
+        onEvent(e) { if (e.n === 2) this.list[7] = A.EMPTY; else if (e.n > 2) this.list[7].n++; }
+        onRemove(_, ctx) { ctx.publish('R', this.list[7]); }";
+    assert_eq!(run_class(class, numbered(5)).without_warnings().column("n"), json!([2]));
+    let class = "list = Array(5000).fill(0); onEvent(e) { this.list.push(`${e.n}`.repeat(100000)); }
+        onRemove(_, ctx) { ctx.publish('R', { n: this.list.length - 5000 }); }";
+    let outcome = Folder::with_class(class).run("run app.js --hook-memory 1MiB", numbered(20));
+    assert_eq!(outcome.exits(1).says("limit of 1 MiB").column("n"), json!([10]));
 }
 
 #[test]

@@ -84,6 +84,11 @@ impl Table {
         Ok(filled > 0)
     }
 
+    fn holds_rows(&self, cell: &str) -> bool {
+        let delimiters = || cell.bytes().filter(|&byte| byte == self.rows.delimiter).count();
+        cell.contains('\n') && self.columns.len() > 1 && delimiters() + 1 >= self.columns.len()
+    }
+
     /// Adds a cell that is not a plain number.
     fn push_other(
         &self,
@@ -100,6 +105,11 @@ impl Table {
             return draft.number(name, number);
         }
         draft.text(name, cell);
+        if cell.len() > self.columns.len() && self.holds_rows(cell) {
+            doubts.add("\"", || {
+                format!("`{field}` is quoted over lines that look like rows; if they are, its quote is a stray one")
+            });
+        }
         let is_formatted = |decimal: Decimal| {
             decimal.unformat(cell).is_some_and(|plain| plain != cell || cell.contains('.'))
         };

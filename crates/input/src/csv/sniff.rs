@@ -9,6 +9,7 @@ use eventlets_model::{Number, excerpt};
 use super::Rows;
 use super::cells::{Column, Marks, Table, could_be_formatted_number};
 use crate::frame::{Found, Framer};
+use crate::times::is_time_name;
 use crate::{Format, Header, Options};
 
 const SAMPLED_ROWS: usize = 1000;
@@ -19,6 +20,7 @@ struct Row {
     text: String,
     /// The byte after it.
     end: usize,
+    follows_blank: bool,
 }
 
 /// Returns the table, and how many bytes come before its first data row. `None` if it takes more input.
@@ -53,6 +55,9 @@ pub(crate) fn sniff(
                 let (first, header) = (excerpt(&rows[0].text), excerpt(&rows[index].text));
                 notes.push(format!("skipped {first:?} and what else is above the header {header:?}; --skip-rows overrides this"));
             }
+            if *stated == Header::Detect && options.skip_rows.is_none() {
+                notes.extend(doubt_header(sample, &rows, index));
+            }
             start = rows[index].end;
             (rows[index].cells.clone(), Some(rows[index].text.clone()), &rows[index + 1..])
         }
@@ -72,7 +77,7 @@ pub(crate) fn sniff(
 
 /// Leaves out blank rows and those with bad quotes.
 fn split_rows(sample: &[u8], mut at: usize, mut splitter: Rows, is_whole: bool) -> Vec<Row> {
-    let mut rows = Vec::new();
+    let mut rows: Vec<Row> = Vec::new();
     while at < sample.len() && rows.len() < SAMPLED_ROWS {
         let (Found::Line(len) | Found::Record(len)) = splitter.find(&sample[at..], is_whole) else { break };
         let bytes = &sample[at..at + len];
@@ -86,7 +91,8 @@ fn split_rows(sample: &[u8], mut at: usize, mut splitter: Rows, is_whole: bool) 
             Ok(())
         });
         if split.is_ok() && cells.iter().any(|cell| !cell.is_empty()) {
-            rows.push(Row { cells, text: text.to_owned(), end: at });
+            let follows_blank = rows.last().is_some_and(|last| last.end + len < at);
+            rows.push(Row { cells, text: text.to_owned(), end: at, follows_blank });
         }
     }
     rows
@@ -118,7 +124,11 @@ fn find_delimiter(split: impl Fn(u8) -> Vec<Row>) -> u8 {
     let (width, count) = usual_width(&spaced);
     let commas_are_marks =
         || spaced.iter().flat_map(|row| &row.cells).all(|cell| !cell.contains(',') || is_comma_number(cell));
-    let is_spaced = width > 1 && spaced[0].cells.len() == width && 10 * count >= 9 * spaced.len();
+    // Without numbers or times, it is one column of phrases.
+    let is_spaced = width > 1
+        && spaced[0].cells.len() == width
+        && 10 * count >= 9 * spaced.len()
+        && spaced.iter().flat_map(|row| &row.cells).any(|cell| is_value(cell));
     match best {
         Some((_, b',')) | None if is_spaced && commas_are_marks() => b' ',
         _ => best.map_or(b',', |(_, delimiter)| delimiter),
@@ -169,7 +179,19 @@ fn find_header(rows: &[Row], is_first: bool) -> Result<usize, String> {
             .filter(|&i| !looks_like_data(rows, i))
             .filter(is_wide)
     };
+    // A title can be as wide as the table. The header then is the row of names right above the data.
+    let below_title = (1..rows.len().min(MAX_TITLE_ROWS))
+        .find(|&index| looks_like_data(rows, index) && is_wide(&index))
+        .map(|data| data - 1)
+        .filter(|&index| index > 0 && !is_first && is_full(&index) && !looks_like_data(rows, 0))
+        .filter(|&index| {
+            let has_time = |row: &Row| row.cells.iter().any(|cell| is_time_name(cell));
+            !rows[index].cells.iter().any(|cell| is_value(cell))
+                && !rows[..index].iter().any(has_time)
+                && (has_time(&rows[index]) || rows[index].follows_blank || rows[0].text.starts_with('#'))
+        });
     let found = match is_first || is_plain {
+        _ if below_title.is_some() => below_title,
         true => Some(0).filter(|_| !looks_like_data(rows, 0)),
         false => candidates()
             .find(is_full)
@@ -186,6 +208,20 @@ fn find_header(rows: &[Row], is_first: bool) -> Result<usize, String> {
             excerpt(&rows[0].text),
             first.len()
         ),
+    })
+}
+
+/// A second row of only names above rows with numbers may be the real header, or hold units.
+fn doubt_header(sample: &[u8], rows: &[Row], header: usize) -> Option<String> {
+    let (next, data) = (rows.get(header + 1)?, rows.get(header + 2)?);
+    let is_names = next.cells.iter().all(|cell| !cell.is_empty() && !is_value(cell));
+    (is_names && next.text != rows[header].text && data.cells.iter().any(|cell| is_value(cell))).then(|| {
+        let lines = memchr::memchr_iter(b'\n', &sample[..rows[header].end]).count();
+        format!(
+            "the header is taken to be {:?}; if it is {:?}, pass --skip-rows {lines}",
+            excerpt(&rows[header].text),
+            excerpt(&next.text)
+        )
     })
 }
 

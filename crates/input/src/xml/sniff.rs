@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use encoding_rs::Encoding;
 use eventlets_model::xml::{self, NodeKind};
-use eventlets_model::{Block, Typing};
+use eventlets_model::{Block, Typing, did_you_mean};
 
 use super::elements::{Elements, Pick};
 use super::tags::{TagKind, local, tags};
@@ -118,7 +118,15 @@ pub(crate) fn sniff(
     let is_alone = top.len() == 1 || root.is_plural();
     let mut around = vec![root];
     let pick = match event_name {
-        Some(name) if name.as_bytes() != root.name => Pick::Named(name.to_owned()),
+        Some(name) if name.as_bytes() != root.name => {
+            let names: Vec<_> =
+                tags(sample).map(|(_, tag)| String::from_utf8_lossy(local(tag.name))).collect();
+            if !names.iter().any(|other| other.as_bytes() == local(name.as_bytes())) {
+                let hint = did_you_mean(name, names.iter().take(1000).map(|name| &**name));
+                notes.push(format!("its start has no element <{name}> (--xml-event){hint}"));
+            }
+            Pick::Named(name.to_owned())
+        }
         _ if is_one_a_line(sample, is_whole, event_name.is_some()) => {
             return Some((Box::new(Lines), Vec::new()));
         }

@@ -4,12 +4,11 @@ use std::rc::Rc;
 
 use eventlets_engine::{Failure, Hook, HookContext};
 use eventlets_model::Diagnostic;
-use hashbrown::HashSet;
 
 use crate::layout::Layout;
 use crate::quickjs::{Scope, Thrown, Val, enter};
 use crate::realm::Realm;
-use crate::state::{Form, Packer, Unstorable, refill, unpack};
+use crate::state::{Checked, Form, Packer, Unstorable, refill, unpack};
 
 pub(crate) const HOOKS: [&str; 5] = ["onInstantiation", "onEvent", "onTimer", "onExpiration", "onRemove"];
 
@@ -153,14 +152,30 @@ impl Runner {
         packed.map_err(|error| explain(&self.realm, &error, hook.name()))
     }
 
-    pub fn probe(&mut self, object: &Val, hook: Hook<'_>, large: &mut HashSet<usize>) -> Result<(), Failure> {
-        let probed = self.packer.probe(&self.realm.converter, object, large);
-        probed.map_err(|error| explain(&self.realm, &error, hook.name()))
+    pub fn limit_bytes(&self) -> usize {
+        self.realm.budget.memory_bytes
+    }
+
+    /// Runs a hook, and says whether all that it put into any object is fit to be state.
+    pub fn run_watching_stores(
+        &mut self,
+        object: &Val,
+        hook: Hook<'_>,
+        ctx: &mut HookContext<'_>,
+        checked: &mut Checked,
+    ) -> Result<bool, Failure> {
+        let converter = self.realm.converter.clone();
+        let help = |name| converter.js.ok(converter.help(name, object));
+        help("listStores");
+        let result = self.run(object, hook, ctx, true).map(drop);
+        let stored = help("takeStores").filter(Val::is_array).and_then(|list| converter.js.ok(list.items()));
+        result.map(|()| stored.is_some_and(|stored| self.packer.admits(&converter, object, &stored, checked)))
     }
 }
 
-/// Refuses a class whose every instance would be unstorable from the start.
-pub(crate) fn check_initial_state(realm: &Realm) -> Result<(), Diagnostic> {
+/// Refuses a class whose every instance would be unstorable from the start. Returns the fields that
+/// start with a value.
+pub(crate) fn check_initial_state(realm: &Realm) -> Result<Vec<String>, Diagnostic> {
     let mut object = realm.vm.js.undefined();
     let constructed = realm.vm.run(realm.budget.memory_bytes, true, || {
         object = realm.class.construct()?;
@@ -169,7 +184,10 @@ pub(crate) fn check_initial_state(realm: &Realm) -> Result<(), Diagnostic> {
     constructed.map_err(|stop| *realm.explain(stop, "constructor"))?;
     realm.check_sharing().map_err(|failure| *failure)?;
     let packed = Packer::default().pack(&realm.converter, &object, realm.budget.memory_bytes);
-    packed.map_err(|error| *explain(realm, &error, error.member()))
+    packed.map_err(|error| *explain(realm, &error, error.member()))?;
+    let is_set = |value: Val| !value.is_nullish() && value.as_string().is_none_or(|text| !text.is_empty());
+    let keys = realm.vm.js.ok(object.keys()).map(|keys| keys.to_vec()).unwrap_or_default();
+    Ok(keys.iter().filter(|key| object.get(key).is_ok_and(is_set)).flat_map(|key| key.to_text()).collect())
 }
 
 fn explain(realm: &Realm, error: &Unstorable, member: &str) -> Failure {

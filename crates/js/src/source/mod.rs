@@ -2,6 +2,7 @@
 
 mod outline;
 mod share;
+mod stores;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -87,6 +88,12 @@ impl Module {
             return Err(Diagnostic::at(self.place(offset), format!("syntax error: {}", error.message)));
         }
         self.insertions = share::insertions(&built.semantic, name);
+        for (span, function) in stores::spans(&built.semantic) {
+            self.insertions.push((span.start as usize, format!("{function}(")));
+            self.insertions.push((span.end as usize, ")".to_owned()));
+        }
+        // A file may end right after an expression, whose parenthesis must close first.
+        self.insertions.sort_by_key(|(offset, text)| (*offset, text != ")"));
         self.outline = Outline::of(&built.semantic);
         let requests = parsed.module_record.requested_modules.iter();
         self.imports = requests.map(|(name, uses)| (name.to_string(), uses[0].span.start as usize)).collect();

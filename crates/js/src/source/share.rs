@@ -43,8 +43,6 @@ pub(super) fn insertions(semantic: &Semantic<'_>, module: &str) -> Vec<(usize, S
             insertions.extend(private_fields(class, module));
         }
     }
-    // A file may end right after an arrow function, whose parenthesis must close first.
-    insertions.sort_by_key(|(offset, text)| (*offset, text != ")"));
     insertions
 }
 

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-pub(crate) use pack::{Packer, Unstorable};
+pub(crate) use pack::{Checked, Packer, Unstorable};
 pub(crate) use unpack::{refill, unpack};
 
 use crate::quickjs::{Atom, Js, Thrown, Val};

@@ -1,17 +1,19 @@
 //! Checks that state can be stored, and packs it.
 
 use eventlets_model::{MAX_DEPTH, excerpt};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::{END_OF_FIELDS, Form, MAX_NAMES, Names, SPELLED_OUT, tag};
 use crate::convert::{Builtin, Converter};
 use crate::quickjs::{Atom, Kind, Thrown, Val};
 
-/// Listing the members of an object or collection with more than this is too slow for a probe.
-const LARGE_MEMBERS: usize = 64;
-/// A probe looks at this many last members of each nested container, and stops at this weight.
-const PROBED_MEMBERS: usize = 3;
-const PROBED_WEIGHT: usize = 128;
+/// Listing the keys of a longer array is too slow to look for named properties.
+const LONG_LIST: usize = 64;
+/// A container of this weight is checked once, and from then on only by what is stored into it.
+const HEAVY: usize = 128;
+
+/// Containers that have been checked, by address. Holding them keeps the address theirs.
+pub(crate) type Checked = HashMap<usize, Val>;
 
 pub(crate) struct Unstorable {
     /// From the value outwards.
@@ -62,8 +64,8 @@ pub(crate) struct Packer {
     pub weight: usize,
     /// Whether the state holds a frozen object, which unpacking would turn into its own copy.
     pub holds_frozen: bool,
-    /// The addresses of the containers that a probe skips.
-    pub large: HashSet<usize>,
+    /// The heavy containers in the state.
+    pub heavy: Checked,
     /// By address, each object's number; `None` while it is being packed.
     seen: HashMap<usize, Option<u32>>,
     completed: u32,
@@ -72,19 +74,37 @@ pub(crate) struct Packer {
 impl Packer {
     #[inline]
     pub fn pack(&mut self, converter: &Converter, state: &Val, limit_bytes: usize) -> Packed {
-        self.large.clear();
+        if !self.heavy.is_empty() {
+            self.heavy.clear();
+        }
         Walk { packer: self, converter, limit_bytes, is_probe: false, root: state.address() }.run(state)
     }
 
-    /// Checks in constant time the places where a hook most likely added something: the instance's
-    /// own fields, and the last members of what they hold.
-    pub fn probe(&mut self, converter: &Converter, state: &Val, large: &mut HashSet<usize>) -> Packed {
-        std::mem::swap(&mut self.large, large);
-        let result =
-            Walk { packer: self, converter, limit_bytes: usize::MAX, is_probe: true, root: state.address() }
-                .run(state);
-        std::mem::swap(&mut self.large, large);
-        result
+    /// Whether these values could be in `state` as they are. It skips, and adds to, `checked`.
+    pub fn admits(
+        &mut self,
+        converter: &Converter,
+        state: &Val,
+        values: &[Val],
+        checked: &mut Checked,
+    ) -> bool {
+        std::mem::swap(&mut self.heavy, checked);
+        self.reset();
+        let root = state.address();
+        let mut walk = Walk { packer: self, converter, limit_bytes: usize::MAX, is_probe: true, root };
+        let result = values.iter().try_for_each(|value| walk.value(value, 0));
+        if result.as_ref().is_err_and(|error| error.cause.is_none()) {
+            converter.js.catch(Thrown);
+        }
+        self.seen.clear();
+        std::mem::swap(&mut self.heavy, checked);
+        result.is_ok() && !self.holds_frozen
+    }
+
+    #[inline]
+    fn reset(&mut self) {
+        self.bytes.clear();
+        (self.weight, self.holds_frozen, self.completed) = (0, false, 0);
     }
 }
 
@@ -99,12 +119,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     #[inline]
     fn run(mut self, state: &Val) -> Packed {
-        let packer = &mut *self.packer;
-        packer.bytes.clear();
-        (packer.weight, packer.holds_frozen, packer.completed) = (0, false, 0);
-        if self.is_skipped(state) {
-            return Ok(());
-        }
+        self.packer.reset();
         let result = match &self.packer.names.form_of(state) {
             Some(form) => self.known_fields(state, form),
             None if self.converter.builtin(state) == Some(Builtin::Object) => self.fields(state, 0),
@@ -130,11 +145,9 @@ impl Walk<'_> {
 
     #[inline]
     fn fields(&mut self, object: &Val, depth: usize) -> Packed {
-        let keys = object.all_keys()?;
-        let first = self.first_member(object, keys.len());
-        keys.try_for_each(if depth == 0 { 0 } else { first }, |key| {
-            self.field(object, key, depth).map_err(|error| error.within_field(key))
-        })?;
+        object
+            .all_keys()?
+            .try_for_each(0, |key| self.field(object, key, depth).map_err(|error| error.within_field(key)))?;
         self.put(END_OF_FIELDS.to_le_bytes());
         Ok(())
     }
@@ -231,9 +244,10 @@ impl Walk<'_> {
         if !is_bare && prototype.address() != self.converter.prototype_of(builtin).address() {
             return Err(self.unsupported(object));
         }
-        if self.is_skipped(object) {
+        if self.is_probe && self.packer.heavy.contains_key(&address) {
             return Ok(());
         }
+        let weight_before = self.packer.weight;
         self.packer.weight += 2;
         self.packer.holds_frozen |= !object.is_extensible()?;
         self.packer.seen.insert(address, None);
@@ -249,6 +263,9 @@ impl Walk<'_> {
         }
         self.packer.seen.insert(address, Some(self.packer.completed));
         self.packer.completed += 1;
+        if self.packer.weight - weight_before > HEAVY {
+            self.packer.heavy.insert(address, object.clone());
+        }
         Ok(())
     }
 
@@ -257,17 +274,11 @@ impl Walk<'_> {
         let length = items.length()?;
         self.make_room(length)?;
         let own_keys = if tag == tag::ARRAY { length } else { 0 };
-        if length <= LARGE_MEMBERS && container.keys()?.len() > own_keys {
+        if length <= LONG_LIST && container.keys()?.len() > own_keys {
             return Err(Unstorable::new("it is an array, Map or Set that also has named properties"));
         }
         self.tagged(tag, (length as u32).to_le_bytes());
-        // The end of an array is within reach however long it is.
-        let first = match tag {
-            tag::ARRAY if self.is_probe => length.saturating_sub(PROBED_MEMBERS),
-            tag::ARRAY => 0,
-            _ => self.first_member(container, length),
-        };
-        (first..length).try_for_each(|index| {
+        (0..length).try_for_each(|index| {
             self.value(&items.item(index)?, depth).map_err(|error| {
                 let key =
                     || items.item(index & !1).ok().filter(|key| key.kind() != Kind::Object)?.to_text().ok();
@@ -278,20 +289,6 @@ impl Walk<'_> {
                 })
             })
         })
-    }
-
-    /// Notes a large container, and returns the first of its members to visit.
-    #[inline]
-    fn first_member(&mut self, container: &Val, members: usize) -> usize {
-        if members > LARGE_MEMBERS {
-            self.packer.large.insert(container.address());
-        }
-        if self.is_probe { members.saturating_sub(PROBED_MEMBERS) } else { 0 }
-    }
-
-    #[inline]
-    fn is_skipped(&self, object: &Val) -> bool {
-        self.is_probe && (self.packer.weight > PROBED_WEIGHT || self.packer.large.contains(&object.address()))
     }
 
     fn make_room(&self, bytes: usize) -> Packed {

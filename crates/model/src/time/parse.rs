@@ -6,7 +6,7 @@
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 
-use super::{INSTANTS, Millis};
+use super::{DAY, INSTANTS, Millis};
 
 /// Which comes first in a date such as `01/02/2026`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,9 @@ impl<'a> Cursor<'a> {
         self.skip(b"-/. ");
         let named_month = self.named(&MONTHS);
         let second = named_month.map_or_else(|| self.number(1, 2), Ok)?;
-        self.skip(b"-/., ");
+        if self.skip(b"-/., ") == 0 && named_month.is_none() {
+            return Err(TimeError::Unknown);
+        }
         match width {
             4 => return Ok([first, second, self.number(1, 2)?]),
             1 | 2 => {}
@@ -127,12 +129,17 @@ impl<'a> Cursor<'a> {
                 .fold(0, |sum, i| sum * 10 + digits.get(i).map_or(0, |digit| Millis::from(digit - b'0')));
         }
         self.skip(" \u{202f}".as_bytes());
-        if let [half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M', rest @ ..] = self.0 {
+        if let [half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M', rest @ ..]
+        | [half @ (b'a' | b'A' | b'p' | b'P'), b'.', b'm' | b'M', b'.', rest @ ..] = self.0
+        {
             if !(1..=12).contains(&hour) {
                 return Err(TimeError::OutOfRange);
             }
             hour = hour % 12 + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
             self.0 = rest;
+        }
+        if (hour, minute, second, millis) == (24, 0, 0, 0) {
+            return Ok((Time::midnight(), DAY));
         }
         // A leap second counts as the second before it.
         let second = if second == 60 { 59 } else { second };
@@ -234,6 +241,7 @@ mod tests {
             "30.06.2020 14:05:09",
             "30/06/2020 14:05:09",
             "6/30/2020 2:05:09 PM",
+            "6/30/2020 2:05:09 p.m.",
             "30 Jun 2020 14:05:09",
             "30-JUN-2020 14:05:09",
             "June 30, 2020, 2:05:09 pm",
@@ -253,6 +261,7 @@ mod tests {
     fn fractions_and_bare_dates() {
         assert_eq!(parse_instant("1970-01-01T00:00:00.5", None), Ok(500));
         assert_eq!(parse_instant("1970-01-01 00:00:00,123999", None), Ok(123));
+        assert_eq!(parse_instant("1970-01-01T24:00:00", None), Ok(86_400_000));
         assert_eq!(parse_instant("1970-01-02", None), Ok(86_400_000));
         assert_eq!(parse_instant("1/1/1970 12:01 AM", None), Ok(60_000));
     }
@@ -263,7 +272,16 @@ mod tests {
         assert_eq!(parse_instant("13/02/2020", Some(DateOrder::MonthFirst)), Err(TimeError::OutOfRange));
         assert_eq!(parse_instant("2021-02-29", None), Err(TimeError::OutOfRange));
         assert_eq!(parse_instant("2020-06-30 14:05 EST", None), Err(TimeError::NamedZone));
-        for text in ["", "14:05", "20/06/30", "yesterday", "2020-06", "2020-06-301", "2020-06-30T14:05:09+"] {
+        for text in [
+            "",
+            "14:05",
+            "20/06/30",
+            "yesterday",
+            "2020-06",
+            "2020-06-301",
+            "2026-031",
+            "2020-06-30T14:05:09+",
+        ] {
             assert_eq!(parse_instant(text, None), Err(TimeError::Unknown), "{text}");
         }
     }
