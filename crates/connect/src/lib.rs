@@ -1,0 +1,1 @@
+//! Services, database tables and webhooks for Eventlets.

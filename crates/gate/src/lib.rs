@@ -1,0 +1,1 @@
+//! Listening, TLS and access control for an Eventlets server.

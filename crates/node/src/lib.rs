@@ -1,0 +1,1 @@
+//! The durable driver of the Eventlets engine.
