@@ -1,1 +1,43 @@
-//! Services, database tables and webhooks for Eventlets.
+//! What an app reaches outside of the process: HTTP services, database tables and webhooks.
+//!
+//! [`Settings`] is what `eventlets.toml` says, [`Connections`] does the talking, and [`Recorded`] stands
+//! in for it with replies from a file. Everything here blocks, and belongs on threads that may.
+
+mod connections;
+mod environment;
+mod http;
+mod json;
+mod recorded;
+mod service;
+mod settings;
+mod table;
+mod template;
+mod webhook;
+
+pub use connections::Connections;
+pub use recorded::Recorded;
+pub use settings::{Mistake, Service, Settings, Sink, Table};
+
+/// The longest reply or row, in bytes.
+pub const MAX_ANSWER_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Service,
+    Table,
+}
+
+/// What a hook waits for.
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    pub target: Target,
+    pub name: &'a str,
+    /// JSON text for a service; the key's canonical text for a table.
+    pub request: &'a str,
+    /// Sent to a service with every attempt.
+    pub idempotency_key: &'a str,
+}
+
+/// JSON text on one line, which for a table is an object or `null`; or else the cause, which holds no
+/// secret and names the service or table.
+pub type Answer = Result<String, String>;
