@@ -1,42 +1,71 @@
 //! `datagen examples DIR` writes the examples' data. The other commands serve `bench/run`.
 
-use std::error::Error;
+mod load;
+
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::path::Path;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
+use clap::{Parser, ValueEnum};
 use eventlets_datagen::counting::{Format, Workload};
 
-const USAGE: &str = "usage: datagen examples DIR | count EVENTS IDS jsonl|xml-lines|xml | digest FILE...";
+#[derive(Parser)]
+#[command(name = "datagen")]
+enum Command {
+    /// Writes the examples' data into their folder
+    Examples { folder: PathBuf },
+    /// Prints events of the counting workload
+    Count {
+        events: u32,
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        ids: u32,
+        form: Form,
+    },
+    /// Sums up files of ids and counts, whatever their order and format
+    Digest { files: Vec<PathBuf> },
+    /// Sends requests to a server, and prints what it measured as JSON
+    Load(load::Options),
+}
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["examples", folder] => {
-            for (path, text) in eventlets_datagen::example_files() {
-                fs::write(Path::new(folder).join(path), text)?;
-            }
-        }
-        ["count", events, ids, format] => {
-            let format = match format {
-                "jsonl" => Format::JsonLines,
-                "xml-lines" => Format::XmlLines,
-                "xml" => Format::XmlDocument,
-                _ => return Err(USAGE.into()),
-            };
-            let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
-            Workload { events: events.parse()?, ids: ids.parse()?, step_ms: 1, format }.write(&mut out)?;
-            out.flush()?;
-        }
-        ["digest", ref paths @ ..] => println!("{}", digest(paths)?),
-        _ => return Err(USAGE.into()),
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    Jsonl,
+    /// JSON Lines whose ids take turns, rather than being drawn at random
+    JsonlInTurn,
+    XmlLines,
+    Xml,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Examples { folder } => eventlets_datagen::example_files()
+            .into_iter()
+            .try_for_each(|(path, text)| fs::write(folder.join(path), text)),
+        Command::Count { events, ids, form } => count(events, ids, form),
+        Command::Digest { files } => digest(&files).map(|digest| println!("{digest}")),
+        Command::Load(options) => load::run(&options).map(|report| println!("{report}")),
+    };
+    outcome
+        .inspect_err(|error| eprintln!("datagen: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn count(events: u32, ids: u32, form: Form) -> io::Result<()> {
+    let workload = |format| Workload { events, ids, step_ms: 1, format };
+    let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
+    match form {
+        Form::Jsonl => workload(Format::JsonLines).write(&mut out)?,
+        Form::JsonlInTurn => workload(Format::JsonLines).write_ids_in_turn(&mut out)?,
+        Form::XmlLines => workload(Format::XmlLines).write(&mut out)?,
+        Form::Xml => workload(Format::XmlDocument).write(&mut out)?,
     }
-    Ok(())
+    out.flush()
 }
 
 /// Sums up the last two numbers of each line, an id and its count, whatever the order and the format.
-fn digest(paths: &[&str]) -> io::Result<String> {
+fn digest(paths: &[PathBuf]) -> io::Result<String> {
     let (mut lines, mut sum) = (0u64, 0u64);
     for path in paths {
         for line in BufReader::with_capacity(1 << 20, File::open(path)?).split(b'\n') {
