@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use crate::entries::{RESERVED, Sink};
-use crate::{Bytes, Changes, Result};
+use crate::{Bytes, Changes, MAX_KEY_BYTES, Result};
 
 pub(crate) type Scan<'a> = Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a>;
 
@@ -42,7 +42,7 @@ impl View {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        if key >= RESERVED {
+        if key >= RESERVED || key.len() > MAX_KEY_BYTES {
             return Ok(None);
         }
         match self.layers.iter().rev().find_map(|layer| layer.find(key)) {

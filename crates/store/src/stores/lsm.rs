@@ -3,6 +3,7 @@
 //! Every commit is one ingestion: it writes and syncs tables, then swaps the tree's manifest.
 //! fjall's journal, which it would cut short in silence if damaged, stays empty.
 
+use std::fs::{self, File};
 use std::io;
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use fjall::config::{
 };
 use fjall::{Keyspace, KeyspaceCreateOptions, LsmError, Readable};
 use tempfile::TempDir;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::compactor::Compactor;
 use super::{Ingest, Store, Stores};
@@ -25,6 +27,9 @@ use crate::{Bytes, Changes, Error, MAX_KEY_BYTES, Result, View};
 const STATE: &str = "state";
 const BASE: &str = "base";
 const SCRATCH_CACHE_BYTES: u64 = 16 << 20;
+
+/// fjall's own keyspace, then ours.
+const KEYSPACE_DIRECTORIES: [&str; 3] = ["keyspaces/0", "keyspaces/1", "keyspaces/2"];
 
 /// The first level holds four tables, and most merges rewrite all of it.
 pub(super) const TABLE_BYTES: u64 = 32 << 20;
@@ -40,11 +45,27 @@ pub(crate) fn open(path: &Path, cache_bytes: u64) -> Result<Stores> {
     if !path.join("version").exists() {
         return Err(missing());
     }
+    KEYSPACE_DIRECTORIES.iter().try_for_each(|name| check_manifest(&path.join(name)))?;
     let database = Database::open(path, cache_bytes, None)?;
     if !(database.fjall.keyspace_exists(STATE) && database.fjall.keyspace_exists(BASE)) {
         return Err(missing());
     }
     Ok(Stores { state: LsmStore::open(&database, STATE)?, base: LsmStore::open(&database, BASE)? })
+}
+
+/// fjall writes a checksum of each manifest but does not check it, and it deletes a keyspace whose
+/// manifest is missing.
+fn check_manifest(keyspace: &Path) -> Result<()> {
+    let read = |file: &Path| fs::read(file).map_err(|cause| explain("read", file, cause.into()));
+    let pointer = keyspace.join("current");
+    let bytes = read(&pointer)?;
+    let (version, checksum) =
+        bytes.split_first_chunk().ok_or_else(|| Error::corrupt(pointer.display(), "it is cut short"))?;
+    let manifest = keyspace.join(format!("v{}", u64::from_le_bytes(*version)));
+    if !checksum.starts_with(&xxh3_128(&read(&manifest)?).to_le_bytes()) {
+        return Err(Error::corrupt(manifest.display(), "its checksum does not match"));
+    }
+    Ok(())
 }
 
 pub(crate) fn scratch(directory: TempDir) -> Result<Arc<dyn Ingest>> {
@@ -67,6 +88,10 @@ impl Database {
         // It asserts on some of what it reads.
         let opened = catch_unwind(open).map_err(|_| Error::corrupt(path.display(), "it cannot be read"))?;
         let fjall = opened.map_err(|cause| explain("open", path, cause))?;
+        // fjall takes a snapshot at 0 for "none so far" when it looks for the oldest one, and may then
+        // drop tables that others still read.
+        fjall.supervisor.seqno.fetch_max(1);
+        fjall.supervisor.snapshot_tracker.set(1);
         Ok(Arc::new(Self { fjall, path: path.to_owned(), _scratch: scratch }))
     }
 
@@ -111,6 +136,9 @@ struct LsmStore {
 impl LsmStore {
     fn open(database: &Arc<Database>, name: &str) -> Result<Arc<Self>> {
         let keyspace = database.keyspace(name)?;
+        // A killed process may have swapped the manifest without syncing its name.
+        let synced = File::open(keyspace.path()).and_then(|directory| directory.sync_all());
+        synced.map_err(|cause| Error::io("sync", keyspace.path().display(), &cause))?;
         let compactor = Compactor::start(database.clone(), keyspace.clone())?;
         Ok(Arc::new(Self { compactor, keyspace, database: database.clone() }))
     }
