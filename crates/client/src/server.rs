@@ -151,8 +151,8 @@ impl Server {
                 match (error.kind(), error.get_ref().and_then(|inner| inner.downcast_ref())) {
                     (_, Some(tls)) => self.tls_failure(tls),
                     (ErrorKind::ConnectionRefused, _) => unreachable(
-                        &"connection refused; start a server with `eventlets serve`, or name another with --server \
-                      or EVENTLETS_URL",
+                        &"connection refused; start a server with `eventlets serve`, or name another with \
+                          --server or EVENTLETS_URL",
                     ),
                     (
                         ErrorKind::ConnectionReset

@@ -53,8 +53,9 @@ mod tests {
 
     #[test]
     fn a_step_tells_null_from_unset_and_keeps_digits() {
-        let step = br#"{"time":"T","hook":"onEvent","event":{"n":1.50},"published":[{"type":"A"}],"error":"x\ny",
-            "changes":{"id":{"from":null,"to":18446744073709551617},"gone":{"from":"a"}},"waitsFor":["p","q"]}"#;
+        let step = br#"{"time":"T","hook":"onEvent","event":{"n":1.50},"published":[{"type":"A"}],
+            "error":"x\ny","waitsFor":["p","q"],
+            "changes":{"id":{"from":null,"to":18446744073709551617},"gone":{"from":"a"}}}"#;
         assert_eq!(
             describe(&crate::json::parse(step).unwrap()).unwrap(),
             [

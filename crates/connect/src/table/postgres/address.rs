@@ -110,14 +110,14 @@ mod tests {
     #[test]
     fn the_settings_of_tls_are_found_in_both_forms() {
         for text in [
-            "postgres://me:a?b%20sslmode=disable@db/shop?sslmode=verify-full&port=5&sslrootcert=my%20ca.pem",
-            r"host=db password='a?b sslmode=disable' sslmode = verify-full sslrootcert=my\ ca.pem dbname=shop",
+            "postgres://me:a?b%20sslmode=disable@db/s?sslmode=verify-full&port=5&sslrootcert=my%20ca.pem",
+            r"host=db password='a?b sslmode=disable' sslmode = verify-full sslrootcert=my\ ca.pem dbname=s",
         ] {
             let Address { config, verify, root_file } = Address::parse(text).unwrap();
             assert_eq!((config.get_ssl_mode(), verify), (SslMode::Require, Verify::IssuerAndName));
             assert_eq!(root_file.as_deref(), Some("my ca.pem"));
             assert_eq!(config.get_password(), Some(&b"a?b sslmode=disable"[..]));
-            assert_eq!(config.get_dbname(), Some("shop"));
+            assert_eq!(config.get_dbname(), Some("s"));
         }
     }
 
