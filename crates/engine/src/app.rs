@@ -3,13 +3,16 @@
 use eventlets_model::Diagnostic;
 
 use crate::route::Monitors;
-use crate::{Prototype, Tables};
+use crate::{Prototype, Remotes, Tables};
+
+const MAX_NAME_BYTES: usize = 256;
 
 /// Immutable, and shared by all the engines that run it.
 pub struct App {
     /// In name order. An eventlet's index here is its id.
     prototypes: Vec<Prototype>,
     tables: Tables,
+    pub(crate) remotes: Remotes,
     pub(crate) monitors: Monitors,
 }
 
@@ -24,7 +27,25 @@ impl App {
                 format!("two eventlets are named {}{other}", first.name),
             ));
         }
-        Ok(Self { monitors: Monitors::new(&prototypes), prototypes, tables })
+        let is_odd = |name: &str| name.len() > MAX_NAME_BYTES || name.contains(char::is_control);
+        if let Some(odd) = prototypes.iter().find(|prototype| is_odd(&prototype.name)) {
+            let rule =
+                format!("an eventlet's name has at most {MAX_NAME_BYTES} bytes, and no control characters");
+            return Err(Diagnostic::at(odd.place.clone(), rule));
+        }
+        Ok(Self { monitors: Monitors::new(&prototypes), prototypes, tables, remotes: Remotes::default() })
+    }
+
+    pub fn with_remotes(self, remotes: Remotes) -> Self {
+        Self { remotes, ..self }
+    }
+
+    pub fn has_remotes(&self) -> bool {
+        !(self.remotes.services.is_empty() && self.remotes.tables.is_empty())
+    }
+
+    pub fn prototype(&self, name: &str) -> Option<&Prototype> {
+        self.id_of(name).map(|id| &self.prototypes[id])
     }
 
     pub fn prototypes(&self) -> &[Prototype] {

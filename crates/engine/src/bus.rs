@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use eventlets_model::Origin;
+
 use crate::MAX_CYCLE_STEPS;
 
 /// Each event that is not part of a cycle adds this many steps to what cycles may take.
@@ -11,6 +13,7 @@ const MAX_CYCLE_BYTES: usize = 256 << 20;
 pub(crate) struct Posted {
     pub line: String,
     pub publisher: u32,
+    pub origin: Origin,
     /// How many published events led to this one, itself included.
     depth: usize,
 }
@@ -37,6 +40,10 @@ impl Bus {
         self.queue.is_empty()
     }
 
+    pub fn queued_bytes(&self) -> usize {
+        self.queued_bytes
+    }
+
     /// Begins the consequences of a new input or instant.
     #[inline]
     pub fn begin(&mut self) {
@@ -46,7 +53,7 @@ impl Bus {
         }
     }
 
-    pub fn post(&mut self, publisher: u32, line: &[u8]) {
+    pub fn post(&mut self, publisher: u32, origin: Origin, line: &[u8]) {
         // A chain longer than the app has eventlets has come through one of them twice.
         if self.depth >= self.eventlets {
             self.step(publisher);
@@ -55,7 +62,7 @@ impl Bus {
         }
         self.queued_bytes += line.len();
         let line = String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
-        self.queue.push_back(Posted { line, publisher, depth: self.depth + 1 });
+        self.queue.push_back(Posted { line, publisher, origin, depth: self.depth + 1 });
     }
 
     /// Counts a step that an eventlet takes in a cycle.

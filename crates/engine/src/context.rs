@@ -5,10 +5,16 @@ use std::ops::Range;
 use compact_str::CompactString;
 use eventlets_model::key::stable_name_hash;
 use eventlets_model::time::InstantWriter;
-use eventlets_model::{Event, Fields, Key, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json};
+use eventlets_model::{
+    Event, Fields, Key, KeyBuf, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json,
+};
 use hashbrown::HashMap;
 
-use crate::{Attributes, DeadLetter, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Tables, Validity};
+use crate::outside::Exchange;
+use crate::{
+    App, Ask, Attributes, DeadLetter, MAX_HOOK_ASKS, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Target,
+    Validity,
+};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 
@@ -47,6 +53,9 @@ pub(crate) struct Staged {
     pub wish: Wish,
     pub random: Option<u64>,
     pub log: String,
+    /// The exchanges that the hook has used, by index, and what it asked beyond them.
+    pub answered: Vec<usize>,
+    pub unanswered: Vec<Ask>,
     /// Earlier hooks that turned out to have failed. Like the log, they outlast a failure.
     pub disowned: Vec<DeadLetter>,
     pub instants: InstantWriter,
@@ -63,6 +72,8 @@ impl Staged {
         self.wish = Wish::None;
         self.random = None;
         self.log.clear();
+        self.answered.clear();
+        self.unanswered.clear();
     }
 }
 
@@ -70,7 +81,8 @@ impl Staged {
 #[derive(Clone, Copy)]
 pub(crate) struct Situation<'a> {
     pub prototype: &'a Prototype,
-    pub tables: &'a Tables,
+    pub app: &'a App,
+    pub exchanges: &'a [Exchange],
     pub key: Key<'a>,
     pub params: Option<Fields<'a>>,
     pub timers: &'a [(Millis, CompactString)],
@@ -110,13 +122,91 @@ impl<'a> HookContext<'a> {
         self.event().map(|event| event.time().unwrap_or(self.now()))
     }
 
-    pub fn lookup(&self, table: &str, key: Value<'_>) -> Result<Option<Fields<'a>>, Refusal> {
-        let tables = self.situation.tables;
-        let found = tables.get(table).ok_or_else(|| {
-            let (name, hint) = (excerpt(table), did_you_mean(table, tables.keys().map(String::as_str)));
-            Refusal(format!("there is no table `{name}` (a file tables/{name}.csv in the app){hint}"))
-        })?;
-        Ok(found.get(key))
+    /// A row that is yet to be fetched is a refusal, and leaves the hook [waiting](Self::is_waiting).
+    pub fn lookup(&mut self, table: &str, key: Value<'_>) -> Result<Option<Fields<'a>>, Refusal> {
+        let app = self.situation.app;
+        if let Some(found) = app.tables().get(table) {
+            return Ok(found.get(key));
+        }
+        if !app.remotes.tables.contains(table) {
+            let known = app.tables().keys().chain(&app.remotes.tables).map(String::as_str);
+            let (name, hint) = (excerpt(table), did_you_mean(table, known));
+            return Err(Refusal(format!(
+                "there is no table `{name}` (a file tables/{name}.csv in the app, or [tables.{name}] in its eventlets.toml){hint}"
+            )));
+        }
+        let Some(key) = KeyBuf::single(key) else { return Ok(None) };
+        match self.ask(Ask { target: Target::Table, name: table.to_owned(), request: key.text.into() })? {
+            Some(Value::Object(row)) => Ok(Some(row)),
+            Some(_) => Ok(None),
+            None => Err(Refusal(format!("the hook waits for a row of `{table}`"))),
+        }
+    }
+
+    /// The reply to a request in JSON. `None` leaves the hook [waiting](Self::is_waiting).
+    pub fn call(&mut self, service: &str, request: String) -> Result<Option<Value<'a>>, Refusal> {
+        let services = &self.situation.app.remotes.services;
+        if !services.contains(service) {
+            let (name, hint) = (excerpt(service), did_you_mean(service, services.iter().map(String::as_str)));
+            return Err(Refusal(format!(
+                "there is no service `{name}` ([services.{name}] in eventlets.toml){hint}"
+            )));
+        }
+        if request.len() > MAX_RECORD_BYTES {
+            return Err(Refusal(format!(
+                "the request is larger than the limit of {} MiB",
+                MAX_RECORD_BYTES >> 20
+            )));
+        }
+        self.ask(Ask { target: Target::Service, name: service.to_owned(), request })
+    }
+
+    /// Asks are matched by content, as those of concurrent branches can come in another order next time.
+    fn ask(&mut self, ask: Ask) -> Result<Option<Value<'a>>, Refusal> {
+        let (exchanges, staged) = (self.situation.exchanges, self.stage());
+        let is_call = ask.target == Target::Service;
+        let fits = |(index, known): &(usize, &Exchange)| {
+            known.ask == ask && !(is_call && staged.answered.contains(index))
+        };
+        if let Some((index, Exchange { decoded: Some(decoded), .. })) =
+            exchanges.iter().enumerate().find(fits)
+        {
+            staged.answered.extend(is_call.then_some(index));
+            return decoded
+                .as_ref()
+                .map(|reply| reply.event().get(""))
+                .map_err(|cause| Refusal(cause.clone()));
+        }
+        if exchanges.len() + staged.unanswered.len() >= MAX_HOOK_ASKS {
+            return Err(Refusal(format!(
+                "one hook can make at most {MAX_HOOK_ASKS} calls and database look-ups"
+            )));
+        }
+        if is_call || !staged.unanswered.contains(&ask) {
+            staged.unanswered.push(ask);
+        }
+        Ok(None)
+    }
+
+    /// Whether the hook lacks a reply. However it ends, it must be undone, and will be run again.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        !self.staged.unanswered.is_empty()
+    }
+
+    #[inline]
+    pub fn may_wait(&self) -> bool {
+        self.situation.app.has_remotes()
+    }
+
+    /// Makes the hook's failure final. One that overran a budget might never end when run again.
+    pub fn stop_waiting(&mut self) {
+        self.staged.unanswered.clear();
+    }
+
+    /// Whether a [`Journal`](crate::Journal) has all that it takes to run the hook again.
+    pub fn is_repeatable(&self) -> bool {
+        self.situation.exchanges.is_empty()
     }
 
     #[inline]
@@ -225,7 +315,7 @@ impl<'a> HookContext<'a> {
             self.lines.truncate(first.start);
         }
         self.staged.reset();
-        self.staged.is_dirty = !self.staged.disowned.is_empty();
+        self.staged.is_dirty = true;
     }
 
     fn wish(&mut self, wish: Wish) {

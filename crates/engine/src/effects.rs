@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use compact_str::CompactString;
-use eventlets_model::{Diagnostic, Event, Key, KeyBuf, Millis, Origin};
+use eventlets_model::{Diagnostic, Event, Key, KeyBuf, Millis, Origin, OwnedEvent};
+use serde::{Deserialize, Serialize};
 
-use crate::Hook;
+use crate::{Hook, Question};
 
 /// What an engine is working on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +32,17 @@ impl Stamp {
 }
 
 /// A hook that failed, or an event that could not be kept.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeadLetter {
     pub eventlet: String,
     pub key: KeyBuf,
-    pub hook: &'static str,
+    /// As [`Hook::label`] gives it.
+    pub hook: String,
     pub error: Diagnostic,
-    /// The origin and source text of the event that the hook ran for.
-    pub event: Option<(Origin, String)>,
+    /// The event that the hook ran for.
+    pub event: Option<OwnedEvent>,
+    /// Which call of a hook failed, counted from [`Engine::begin_record`](crate::Engine::begin_record).
+    pub call: Option<u64>,
 }
 
 impl DeadLetter {
@@ -49,9 +53,45 @@ impl DeadLetter {
         event: Option<Event<'_>>,
         error: Diagnostic,
     ) -> Self {
-        let event = event.map(|event| (event.origin(), event.raw().to_owned()));
-        Self { eventlet: eventlet.to_owned(), key: key.into(), hook: hook.name(), error, event }
+        let (eventlet, event) = (eventlet.to_owned(), event.map(OwnedEvent::from));
+        Self { eventlet, key: key.into(), hook: hook.label(), error, event, call: None }
     }
+
+    /// The hook's name alone.
+    pub fn hook_name(&self) -> &str {
+        self.hook.split(':').next().unwrap_or_default()
+    }
+}
+
+/// What made a hook run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Trigger {
+    Event(Origin),
+    /// As [`Hook::label`] gives it.
+    Hook(String),
+}
+
+/// Who published an event, and why.
+pub struct Source {
+    /// Its index in the app.
+    pub eventlet: u32,
+    pub key: KeyBuf,
+    pub time: Millis,
+    pub trigger: Trigger,
+}
+
+/// One run of a hook of the instance in [focus](crate::Engine::focus).
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub time: Millis,
+    pub hook: String,
+    pub event: Option<OwnedEvent>,
+    /// The state as JSON, where there is one.
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+    pub published: Vec<(Origin, Vec<u8>)>,
+    pub error: Option<Diagnostic>,
+    pub waits_for: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +119,10 @@ enum Entry {
 pub struct Effects {
     pub(crate) lines: Vec<u8>,
     entries: Vec<(Stamp, Entry)>,
+    /// One for each published event, in an engine with a shelf.
+    pub sources: Vec<Source>,
+    pub questions: Vec<Question>,
+    pub steps: Vec<Step>,
 }
 
 impl Effects {
@@ -112,6 +156,9 @@ impl Effects {
     pub fn clear(&mut self) {
         self.lines.clear();
         self.entries.clear();
+        self.sources.clear();
+        self.questions.clear();
+        self.steps.clear();
     }
 
     #[inline]

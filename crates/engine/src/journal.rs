@@ -85,7 +85,8 @@ impl Journal {
             let Entry { now, random, event, .. } = self.entries[index];
             let (hook, event) = (self.hook(index), event.map(|index| self.events.event(index)));
             let is_expiring = matches!(hook, Hook::Expiration(_));
-            let situation = Situation { event, now, random, is_expiring, timers: &[], ..ctx.situation };
+            let situation =
+                Situation { event, now, random, is_expiring, timers: &[], exchanges: &[], ..ctx.situation };
             run(hook, &mut HookContext { situation, staged: &mut staged, lines: &mut lines });
             staged.reset();
             lines.clear();

@@ -6,19 +6,26 @@
 //! Work on an event is split in two. [`App::route`] is stateless and finds the eventlets and keys
 //! that an event is for, on any thread. [`Engine::deliver`] runs the hooks. A driver that gives
 //! each engine the routes of some partitions only has partitioned the app.
+//!
+//! With a [`shelf`], memory is only a cache of the instances. Which of them it holds never shows.
 
 mod app;
 mod attributes;
 mod bus;
+mod command;
 mod context;
+mod delivery;
 mod effects;
 mod engine;
 mod journal;
+mod lineage;
 mod logic;
 mod network;
+mod outside;
 mod population;
 mod prototype;
 mod route;
+pub mod shelf;
 mod stats;
 mod table;
 mod validity;
@@ -26,19 +33,29 @@ mod watch;
 
 pub use app::App;
 pub use attributes::Attributes;
+pub use command::{Command, CommandError, Monitor};
 pub use context::{HookContext, Refusal};
-pub use effects::{DeadLetter, Effect, Effects, Report, Stamp};
-pub use engine::{Command, CommandError, Config, Engine, Progress};
+pub use delivery::{Delivery, is_unchanged};
+pub use effects::{DeadLetter, Effect, Effects, Report, Source, Stamp, Step, Trigger};
+pub use engine::{Config, Engine, Progress};
 pub use journal::Journal;
+pub use lineage::{Lineage, StateOutline};
 pub use logic::{Expiry, Failure, Hook, Logic, Program, Removal, Slot};
 pub use network::Network;
-pub use population::Status;
+pub use outside::{Answer, Ask, Outside, Question, Remotes, Target};
+pub use population::{Census, Portrait, Standing, Status};
 pub use prototype::{Instantiation, Prototype};
 pub use route::{PARTITIONS, Route};
 pub use stats::Stats;
 pub use table::{Table, Tables};
 pub use validity::{Rate, Validity};
 pub use watch::{Call, Watch, Watched};
+
+/// The most calls, and look-ups in databases, that one hook can make.
+pub const MAX_HOOK_ASKS: usize = 1000;
+
+/// The most bytes of events that are kept for one paused or waiting instance.
+pub const MAX_MAILBOX_BYTES: usize = 64 << 20;
 
 /// The most timers that one instance can have pending.
 pub const MAX_TIMERS: usize = 10_000;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use eventlets_model::{Diagnostic, Event, Place};
 
-use crate::{HookContext, Watch};
+use crate::{HookContext, StateOutline, Watch};
 
 /// Numbers an instance within its eventlet and engine. Slots are dense and are reused.
 pub type Slot = u32;
 
 /// Which part of its validity an instance ran out of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Expiry {
     /// No event came for the `timeout`.
@@ -36,7 +36,7 @@ impl Expiry {
 }
 
 /// Why an instance is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Removal {
     /// Its validity ran out.
@@ -68,7 +68,7 @@ pub enum Hook<'a> {
     Event(Event<'a>),
     Timer(&'a str),
     Expiration(Expiry),
-    /// The state is discarded afterwards, so this need not keep it or undo it.
+    /// Unless it waits, the state is discarded afterwards, so this need not keep it or undo it.
     Remove(Removal),
 }
 
@@ -81,6 +81,17 @@ impl Hook<'_> {
             Self::Expiration(_) => "onExpiration",
             Self::Remove(_) => "onRemove",
         }
+    }
+
+    /// The name, with the timer or the reason: `onExpiration:timeout`.
+    pub fn label(self) -> String {
+        let detail = match self {
+            Self::Instantiation | Self::Event(_) => return self.name().to_owned(),
+            Self::Timer(name) => name,
+            Self::Expiration(reason) => reason.as_str(),
+            Self::Remove(reason) => reason.as_str(),
+        };
+        [self.name(), ":", detail].concat()
     }
 }
 
@@ -96,15 +107,45 @@ pub trait Program: Send + Sync {
     fn published_types(&self) -> Vec<(String, Place)> {
         Vec::new()
     }
+
+    /// Differs between versions of the code.
+    fn fingerprint(&self) -> u64;
+
+    fn outline(&self) -> StateOutline {
+        StateOutline::default()
+    }
+
+    /// Appends a stored state as JSON, for people to read. `None` if it is not one of this language.
+    fn show(&self, state: &[u8], json: &mut Vec<u8>) -> Option<()>;
 }
 
 /// The hooks of an eventlet, and the states of its instances in one engine.
 pub trait Logic {
-    /// Runs a hook. On failure the state must be as it was; the engine undoes the rest.
+    /// Runs a hook. On failure the state must be as it was; the engine undoes the rest. A hook
+    /// that leaves [`HookContext::is_waiting`] has failed.
     fn call(&mut self, slot: Slot, hook: Hook<'_>, ctx: &mut HookContext<'_>) -> Result<(), Failure>;
 
     /// Frees the state of a removed instance.
     fn discard(&mut self, slot: Slot);
+
+    /// Appends the state in a form that outlasts the process. No earlier hook is run again after this.
+    fn save(&mut self, slot: Slot, ctx: &mut HookContext<'_>, out: &mut Vec<u8>) -> Result<(), Failure>;
+
+    /// Fills an empty slot with what `save` wrote.
+    fn restore(&mut self, slot: Slot, state: &[u8]) -> Result<(), Failure>;
+
+    /// Turns what another version saved into what this one would. It fails, naming the field, where
+    /// anything would be dropped or misread. Without `migrates`, no migration hook runs.
+    fn upgrade(
+        &mut self,
+        state: &[u8],
+        from: &StateOutline,
+        migrates: bool,
+        ctx: &mut HookContext<'_>,
+    ) -> Result<Vec<u8>, Failure>;
+
+    /// About how much memory this many states take, judged by a sample of their slots.
+    fn held_bytes(&self, states: usize, sample: &[Slot]) -> usize;
 
     /// Hints that the slot will be called soon.
     fn warm(&self, _slot: Slot) {}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eventlets_expr::{Filter, KeyExpr};
 use eventlets_model::Place;
 
-use crate::{Program, Validity};
+use crate::{Delivery, Program, Validity};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Instantiation {
@@ -31,6 +31,8 @@ pub struct Prototype {
     /// Whether an event can create a new instance for a key that had one.
     pub recreate: bool,
     pub instantiation: Instantiation,
+    /// What is kept for it while paused.
+    pub delivery: Delivery,
     /// Whether it is known to use timers.
     pub has_timers: bool,
     pub program: Arc<dyn Program>,
@@ -49,6 +51,7 @@ impl Prototype {
             feedback: false,
             recreate: true,
             instantiation: Instantiation::default(),
+            delivery: Delivery::default(),
             has_timers: false,
             program,
         }

@@ -8,6 +8,8 @@ use eventlets_model::Origin;
 pub struct Stats {
     /// Events that passed the filter.
     pub matched: u64,
+    pub published: u64,
+    pub dead_letters: u64,
     pub created: u64,
     pub expired: u64,
     pub removed: u64,
@@ -18,7 +20,7 @@ pub struct Stats {
     pub barred: u64,
     /// Events for a key without an instance, of an eventlet that only commands instantiate.
     pub unclaimed: u64,
-    /// Events that came for a paused instance.
+    /// Events that came for a paused or waiting instance.
     pub held: u64,
     /// The first few types, in byte order, that were published without being advertised.
     pub unadvertised: BTreeSet<String>,
@@ -28,6 +30,8 @@ impl Stats {
     /// Adds those of another partition.
     pub fn absorb(&mut self, other: &Self) {
         self.matched += other.matched;
+        self.published += other.published;
+        self.dead_letters += other.dead_letters;
         self.created += other.created;
         self.expired += other.expired;
         self.removed += other.removed;

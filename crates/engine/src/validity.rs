@@ -6,14 +6,25 @@ use std::str::FromStr;
 use eventlets_expr::Filter;
 use eventlets_model::time::{format_duration, format_instant, parse_duration};
 use eventlets_model::{Event, Millis, excerpt};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An instance expires by whichever part comes first. The default never does.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Validity {
     pub timeout: Option<Millis>,
     pub rate: Option<Rate>,
     pub at: Option<Millis>,
+    #[serde(serialize_with = "filter_to_text", deserialize_with = "filter_from_text")]
     pub until: Option<Filter>,
+}
+
+fn filter_to_text<S: Serializer>(filter: &Option<Filter>, to: S) -> Result<S::Ok, S::Error> {
+    filter.as_ref().map(Filter::text).serialize(to)
+}
+
+fn filter_from_text<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Filter>, D::Error> {
+    let text = Option::<String>::deserialize(from)?;
+    text.map(|text| Filter::parse(&text).map_err(serde::de::Error::custom)).transpose()
 }
 
 impl Validity {
@@ -45,7 +56,7 @@ impl fmt::Display for Validity {
 }
 
 /// The fewest events that any window of this length must hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rate {
     pub events: usize,
     pub window: Millis,

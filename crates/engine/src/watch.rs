@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -21,6 +21,7 @@ pub struct Call(u64);
 #[repr(align(128))]
 pub struct Watch {
     running: AtomicU64,
+    is_lenient: AtomicBool,
     watched: Mutex<Vec<(String, Option<Alarm>)>>,
 }
 
@@ -34,7 +35,19 @@ impl Watch {
     }
 
     pub fn current(&self) -> Option<Call> {
-        Some(self.running.load(Ordering::Relaxed) & !OVERRUN).filter(|&call| call != IDLE).map(Call)
+        Some(self.running.load(Ordering::Relaxed) & !OVERRUN)
+            .filter(|&call| call != IDLE && !self.is_lenient())
+            .map(Call)
+    }
+
+    /// Lifts all budgets, for hooks that are known to have kept to them before.
+    pub fn set_lenient(&self, is_lenient: bool) {
+        self.is_lenient.store(is_lenient, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn is_lenient(&self) -> bool {
+        self.is_lenient.load(Ordering::Relaxed)
     }
 
     /// Fails the call if it is still running.

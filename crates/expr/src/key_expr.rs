@@ -74,6 +74,10 @@ impl KeyExpr {
         self.parts.iter().map(|(text, _)| text.as_str())
     }
 
+    pub fn is_compound(&self) -> bool {
+        self.is_compound
+    }
+
     pub fn is_xpath(&self) -> bool {
         self.parts.iter().any(|(_, part)| matches!(part, Part::XPath(_)))
     }

@@ -34,6 +34,8 @@ pub(crate) struct Bytes {
     /// Why the input ended early.
     pub error: Option<io::Error>,
     pub is_live: bool,
+    /// Unless it is live.
+    pub size: Option<u64>,
     /// Set for a pipe until its end has come.
     may_block: Arc<AtomicBool>,
     pub is_transcoded: bool,
@@ -41,8 +43,7 @@ pub(crate) struct Bytes {
 }
 
 impl Bytes {
-    /// Also returns the size, unless the input is live.
-    pub fn open(path: &Path, counter: &Arc<AtomicU64>) -> io::Result<(Self, Option<u64>)> {
+    pub fn open(path: &Path, counter: &Arc<AtomicU64>) -> io::Result<Self> {
         let may_block = Arc::new(AtomicBool::new(false));
         let (inner, size): (Box<dyn Read + Send>, _) = if path == Path::new("-") {
             (Box::new(Live::new(io::stdin(), may_block.clone())?), None)
@@ -56,14 +57,21 @@ impl Bytes {
                 _ => (Box::new(Live::new(file, may_block.clone())?), None),
             }
         };
-        let inner = Box::new(Counted(inner, counter.clone()));
-        let is_live = size.is_none();
+        Self::of(Box::new(Counted(inner, counter.clone())), size, may_block)
+    }
+
+    pub fn of(
+        inner: Box<dyn Read + Send>,
+        size: Option<u64>,
+        may_block: Arc<AtomicBool>,
+    ) -> io::Result<Self> {
         let mut bytes = Self {
             inner,
             ahead: Vec::new(),
             at_end: false,
             error: None,
-            is_live,
+            is_live: size.is_none(),
+            size,
             may_block,
             is_transcoded: false,
             has_bom: false,
@@ -74,7 +82,7 @@ impl Bytes {
         }
         match FOREIGN.iter().find(|(magic, _)| bytes.ahead.starts_with(magic)) {
             Some((_, what)) => Err(io::Error::other(format!("it is {what}"))),
-            None => Ok((bytes, size)),
+            None => Ok(bytes),
         }
     }
 

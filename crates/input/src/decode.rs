@@ -109,7 +109,7 @@ impl Plan {
 
     /// Says whether the record was an event.
     #[inline(always)]
-    fn event(&self, raw: &str, origin: Origin, out: &mut Decoded) -> Result<bool, Malformed> {
+    pub fn event(&self, raw: &str, origin: Origin, out: &mut Decoded) -> Result<bool, Malformed> {
         let block = &mut out.block;
         let mut doubts = Doubts { list: &mut out.doubts, origin };
         match &self.syntax {
@@ -161,7 +161,7 @@ fn is_only_prolog(line: &str) -> bool {
 }
 
 #[cold]
-fn reject(frame: Frame, bytes: &[u8], error: Malformed) -> Reject {
+pub(crate) fn reject(frame: Frame, bytes: &[u8], error: Malformed) -> Reject {
     let origin = frame.origin();
     if frame.mark == Mark::Broken {
         let (reason, raw) = bytes.split_at(memchr::memchr(0, bytes).unwrap_or(0));

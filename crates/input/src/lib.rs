@@ -4,6 +4,7 @@
 //! [`Chunk`]s of raw records, in the order to run them. A [`Decoder`] turns a chunk into events, on
 //! any thread. What cannot be read becomes a [`Reject`], and what may be misread a [`Doubt`].
 
+mod body;
 mod bytes;
 mod chunk;
 mod csv;
@@ -18,16 +19,18 @@ mod stray;
 mod times;
 mod xml;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+pub use body::{Body, BodyReader};
 pub use chunk::Chunk;
 pub use decode::{Decoded, Decoder, Doubt, Reject};
 pub use encoding_rs::Encoding;
 pub use options::{Format, Header, Options, Order, TimeUnit, TimeUse};
 pub use stray::StrayRule;
 
+use bytes::Bytes;
 use order::Ordered;
 use source::Source;
 
@@ -55,7 +58,10 @@ impl Input {
         let read_bytes = Arc::default();
         let (mut sources, mut decoder, mut notes) = (Vec::new(), Decoder::default(), Vec::new());
         for (index, path) in (0..).zip(paths) {
-            let (source, plan) = Source::open(path, index, options, &read_bytes, &mut notes)?;
+            let name = if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() };
+            let bytes = Bytes::open(path, &read_bytes)
+                .map_err(|error| InputError(format!("cannot read {name}: {error}")))?;
+            let (source, plan) = Source::open(bytes, &name, index, options, &mut notes)?;
             sources.push(source);
             decoder.add(plan);
         }
@@ -67,6 +73,22 @@ impl Input {
             _ => Feed::Ordered(Box::new(Ordered::new(sources, decoder.clone(), options))),
         });
         Ok(Self { reader, decoder, notes, is_live, total_bytes, read_bytes })
+    }
+
+    /// One input that is in memory. Its name hints at the format, as that of a file does.
+    pub fn of_bytes(
+        name: &str,
+        content: impl AsRef<[u8]> + Send + 'static,
+        options: &Options,
+    ) -> Result<Self, InputError> {
+        let (total_bytes, mut decoder, mut notes) =
+            (content.as_ref().len() as u64, Decoder::default(), Vec::new());
+        let bytes = Bytes::of(Box::new(std::io::Cursor::new(content)), Some(total_bytes), Arc::default())
+            .map_err(|error| InputError(format!("cannot read {name}: {error}")))?;
+        let (source, plan) = Source::open(bytes, name, 0, options, &mut notes)?;
+        decoder.add(plan);
+        let (reader, decoder) = (Reader(Feed::One(source)), Arc::new(decoder));
+        Ok(Self { reader, decoder, notes, is_live: false, total_bytes, read_bytes: Arc::default() })
     }
 }
 

@@ -31,6 +31,8 @@ pub enum TimeUse {
     Required,
     #[default]
     Optional,
+    /// An event whose time cannot be read has none.
+    IfReadable,
     Ignored,
 }
 

@@ -1,8 +1,6 @@
 //! One input: finding out what it holds, and cutting it into records.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use eventlets_model::number::Decimal;
 use eventlets_model::{MAX_RECORD_BYTES, Typing};
@@ -34,15 +32,13 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn open(
-        path: &Path,
+        mut bytes: Bytes,
+        name: &str,
         index: u32,
         options: &Options,
-        counter: &Arc<AtomicU64>,
         all_notes: &mut Vec<String>,
     ) -> Result<(Self, Plan), InputError> {
-        let name = if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() };
-        let (mut bytes, size) =
-            Bytes::open(path, counter).map_err(|error| InputError(format!("cannot read {name}: {error}")))?;
+        let (path, size) = (Path::new(name), bytes.size);
         bytes.decode_text(options.encoding);
         let mut notes = Vec::new();
         let failed = |cause: String| InputError(format!("{name}: {cause}"));
@@ -52,7 +48,7 @@ impl Source {
                 None => _ = bytes.look_ahead(),
             }
         };
-        let mut plan = plan(name.clone(), syntax, &bytes, options);
+        let mut plan = plan(name.to_owned(), syntax, &bytes, options);
         let line = 1 + bytes.ahead.drain(..skipped).filter(|&byte| byte == b'\n').count() as u64;
         let mut source =
             Self { bytes, framer, index, line, first: None, is_shedding: false, is_finished: false, size };
@@ -255,13 +251,10 @@ fn plan(name: String, mut syntax: Syntax, bytes: &Bytes, options: &Options) -> P
             .any(|line| !line.is_ascii() && std::str::from_utf8(line).is_ok())
     };
     let falls_back = !matches!(syntax, Syntax::Json) && !is_known && !shows_utf8();
-    let type_field = options.type_field.as_deref().filter(|field| !["type", ELEMENT].contains(field));
-    Plan {
-        name,
-        syntax,
-        typing,
-        times: Times::default(),
-        type_field: type_field.map(eventlets_model::Path::dotted),
-        falls_back,
-    }
+    Plan { name, syntax, typing, times: Times::default(), type_field: type_path(options), falls_back }
+}
+
+pub(crate) fn type_path(options: &Options) -> Option<eventlets_model::Path> {
+    let field = options.type_field.as_deref().filter(|field| !["type", ELEMENT].contains(field));
+    field.map(eventlets_model::Path::dotted)
 }

@@ -25,12 +25,40 @@ pub(crate) struct Times {
     /// Whether events may also use another of the default names.
     is_default: bool,
     is_required: bool,
+    is_lenient: bool,
+    /// Whether the unit of a small number is told by that number alone, as there is no sample.
+    is_unsampled: bool,
     unit: Option<TimeUnit>,
     format: Option<String>,
     order: Option<DateOrder>,
 }
 
 impl Times {
+    /// For input that comes in pieces too small to learn from.
+    pub fn unsampled(options: &Options) -> Self {
+        let stated = options.time_field.as_deref();
+        let (field, second_field) = match stated.and_then(|stated| stated.split_once('+')) {
+            Some((date, time)) => (date, Some(Path::dotted(time))),
+            None => (stated.unwrap_or("time"), None),
+        };
+        let field = Some(Path::dotted(field)).filter(|_| options.time_use != TimeUse::Ignored);
+        Self { is_unsampled: true, ..Self::new(field, second_field, options) }
+    }
+
+    fn new(field: Option<Path>, second_field: Option<Path>, options: &Options) -> Self {
+        Self {
+            field,
+            is_default: options.time_field.is_none() && second_field.is_none(),
+            second_field,
+            is_required: options.time_use == TimeUse::Required,
+            is_lenient: options.time_use == TimeUse::IfReadable,
+            is_unsampled: false,
+            unit: options.time_unit,
+            format: options.time_format.clone(),
+            order: options.date_order,
+        }
+    }
+
     /// Decides from the first events how the input gives its times.
     pub fn plan(sample: &Block, options: &Options, notes: &mut Vec<String>) -> Result<Self, String> {
         if options.time_use == TimeUse::Ignored {
@@ -52,15 +80,8 @@ impl Times {
                 (_, time) => (time, None),
             },
         };
-        let mut times = Self {
-            field: field.or_else(|| Some(Path::dotted(stated.unwrap_or("time")))),
-            is_default: stated.is_none() && second_field.is_none(),
-            second_field,
-            is_required: options.time_use == TimeUse::Required,
-            unit: options.time_unit,
-            format: options.time_format.clone(),
-            order: options.date_order,
-        };
+        let field = field.or_else(|| Some(Path::dotted(stated.unwrap_or("time"))));
+        let mut times = Self::new(field, second_field, options);
         let values: Vec<Value<'_>> = sample.events().filter_map(|event| times.value(event)).collect();
         let problem = match stated {
             _ if sample.is_empty() => None,
@@ -73,6 +94,7 @@ impl Times {
             None => return Ok(Self::default()),
         };
         match problem {
+            Some(_) if times.is_lenient => Ok(Self::default()),
             Some(problem) if times.is_required || stated.is_some() => Err(problem),
             Some(problem) => {
                 notes.push(format!("{problem}; as no clock is needed, it stays at 0"));
@@ -162,6 +184,9 @@ impl Times {
         let time = self
             .read(value, event)
             .and_then(|time| if INSTANTS.contains(&time) { Ok(time) } else { Err(out_of_range()) });
+        if self.is_lenient {
+            return Ok(time.ok());
+        }
         time.map(Some).map_err(|cause| {
             Malformed::new(format!(
                 "`{field}` is {}, which is not a time: {cause}",
@@ -179,6 +204,11 @@ impl Times {
                 .read_text(&[value].into_iter().chain(time_of_day).map(plain).collect::<Vec<_>>().join(" "));
         }
         match (as_number(value), value) {
+            (Some(number @ Number::Int(int)), _)
+                if self.is_unsampled && (int.unsigned_abs() as f64) < SMALL =>
+            {
+                from_epoch(number, self.unit.or(Some(TimeUnit::Millis)))
+            }
             (Some(number), _) => from_epoch(number, self.unit),
             (None, Value::Text(text)) => self.read_text(text),
             _ => Err(format!("it is {}; --time FIELD names another field", value.kind_name())),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eventlets_engine::{Instantiation, Program, Prototype, Validity};
+use eventlets_engine::{Instantiation, Program, Prototype, StateOutline, Validity};
 use eventlets_expr::{Filter, KeyExpr, SyntaxError};
 use eventlets_model::time::{INSTANTS, duration_from_f64, parse_duration, parse_instant};
 use eventlets_model::{Diagnostic, Millis, Place, did_you_mean, nearest};
@@ -13,8 +13,8 @@ use crate::quickjs::{Js, Kind, Thrown, Val};
 use crate::realm::Realm;
 use crate::source::Sources;
 
-const STATICS: [&str; 7] =
-    ["filter", "key", "validity", "publishes", "feedback", "recreate", "instantiation"];
+const STATICS: [&str; 8] =
+    ["filter", "key", "validity", "publishes", "feedback", "recreate", "instantiation", "delivery"];
 const VALIDITY: [&str; 4] = ["timeout", "rate", "at", "until"];
 
 /// What is wrong with a value that a script gave.
@@ -58,14 +58,19 @@ impl From<Thrown> for Mistake {
 /// `None` if the default export is not a class.
 pub(crate) fn read(
     realm: &Realm,
-    program: Arc<dyn Program>,
+    program: impl FnOnce(StateOutline) -> Arc<dyn Program>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Option<Prototype>, Diagnostic> {
     let reader = Reader { realm, class: &realm.class };
     if !reader.field("", |_| Ok(realm.converter.help("isClass", &realm.class)?.kind() == Kind::Bool(true)))? {
         return Ok(None);
     }
-    let mut prototype = Prototype::new(reader.field("name", class_name)?, program);
+    let name = reader.field("name", class_name)?;
+    let (initial, fields) = check_initial_state(realm)?;
+    let migration =
+        reader.field("prototype", |prototype| optional(&prototype.named("migrate")?, hash_of_text))?;
+    let mut prototype =
+        Prototype::new(name, program(StateOutline { fields: realm.sources.fields(), initial, migration }));
     prototype.place = Some(realm.sources.place_of_member(""));
     prototype.filter = reader.field("filter", |value| Ok(optional(value, filter)?.unwrap_or_default()))?;
     prototype.key = reader.field("key", |value| Ok(optional(value, key)?.unwrap_or_default()))?;
@@ -75,11 +80,11 @@ pub(crate) fn read(
     prototype.recreate = reader.field("recreate", |value| optional(value, flag))?.unwrap_or(true);
     prototype.instantiation =
         reader.field("instantiation", |value| optional(value, instantiation))?.unwrap_or_default();
+    prototype.delivery = reader.field("delivery", |value| optional(value, delivery))?.unwrap_or_default();
 
     let statics = reader.field("", |_| reader.names_of(&realm.class))?;
     let methods = reader.field("prototype", |prototype| reader.names_of(prototype))?;
     prototype.has_timers = methods.iter().any(|name| name == "onTimer");
-    let fields = check_initial_state(realm)?;
 
     let lacks_static = |name: &&String| STATICS[..4].contains(&name.as_str()) && !statics.contains(name);
     warnings.extend(fields.iter().filter(lacks_static).map(|name| {
@@ -165,7 +170,7 @@ fn misspellings(sources: &Sources, statics: &[String], methods: &[String]) -> Ve
         (is_close && !present.iter().any(|other| other == near)).then_some(near)
     };
     let static_doubt = |name: &String| match unclaimed(name, &STATICS, statics) {
-        _ if HOOKS.contains(&name.as_str()) => {
+        _ if HOOKS.contains(&name.as_str()) || name == "migrate" => {
             Some(format!("a static {name} is not a hook; remove `static`"))
         }
         _ if VALIDITY.contains(&name.as_str()) && !statics.iter().any(|other| other == "validity") => Some(
@@ -233,6 +238,16 @@ fn instantiation(value: &Val) -> Result<Instantiation, Mistake> {
         Some("explicit") => Ok(Instantiation::Explicit),
         _ => Err(Mistake::new("expected \"implicit\" or \"explicit\"")),
     }
+}
+
+fn delivery(value: &Val) -> Result<eventlets_engine::Delivery, Mistake> {
+    text(value)?.parse().map_err(Mistake::new)
+}
+
+/// Of a function, whatever its layout.
+fn hash_of_text(value: &Val) -> Result<u64, Mistake> {
+    let text: String = value.to_text()?.split_whitespace().collect();
+    Ok(xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
 }
 
 /// Text like `"5m"`, or milliseconds.

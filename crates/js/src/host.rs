@@ -7,7 +7,7 @@ use eventlets_model::{Millis, Value};
 
 use crate::convert::Converter;
 use crate::declaration::{duration, validity};
-use crate::publish::write_attributes;
+use crate::publish::{write_attributes, write_request};
 use crate::quickjs::{Js, Kind, Native, Thrown, Val, with_scope};
 
 /// Defines each function, and [`natives`], which makes the object that holds them all.
@@ -44,6 +44,7 @@ natives! {
     Log c"log" |js, line, _| line.with_str(|line| with_scope(|scope| scope.ctx.log(line))).map(|_| js.undefined());
     Publish c"publish" |js, event_type, attributes| publish(js, event_type, attributes);
     Lookup c"lookup" |js, table, key| lookup(js, table, key);
+    Call c"call" |js, service, request| call(js, service, request);
     SetTimer c"setTimer" |js, name, delay| set_timer(js, name, delay);
     CancelTimer c"cancelTimer" |js, name, _| timer_name(js, name).and_then(|name| act(js, |ctx| ctx.cancel_timer(&name)));
     SetValidity c"setValidity" |js, validity, _| set_validity(js, validity);
@@ -114,6 +115,18 @@ fn lookup(js: Js, table: &Val, key: &Val) -> Result<Val, Thrown> {
     read(js, |converter, ctx| {
         let row = ctx.lookup(&table, key).map_err(|refusal| js.throw(refusal))?;
         row.map_or(Ok(js.undefined()), |row| converter.object(row))
+    })
+}
+
+/// The reply in an array, or `undefined` if the hook has to wait for it.
+fn call(js: Js, service: &Val, request: &Val) -> Result<Val, Thrown> {
+    let service = service
+        .as_string()
+        .ok_or_else(|| js.throw("call takes the service's name as text, then a request"))?;
+    let request = write_request(&*converter(js)?, request)?;
+    read(js, |converter, ctx| match ctx.call(&service, request).map_err(|refusal| js.throw(refusal))? {
+        Some(reply) => js.array([converter.value(reply)].into_iter()),
+        None => Ok(js.undefined()),
     })
 }
 

@@ -16,13 +16,13 @@ mod shape;
 mod source;
 mod state;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use eventlets_engine::{Logic, Program, Prototype, Watch};
+use eventlets_engine::{Logic, Program, Prototype, StateOutline, Watch};
 use eventlets_model::{Diagnostic, Millis, Place};
 
 use realm::Realm;
+pub use source::Files;
 use source::Sources;
 
 /// What one hook may use.
@@ -45,20 +45,22 @@ pub struct Loaded {
     pub log: Vec<String>,
 }
 
-/// Loads `file`, a name within the app's folder `root`. Its top-level code runs under `watch`.
-pub fn load(root: &Path, file: &str, budget: Budget, watch: &Arc<Watch>) -> Result<Loaded, Diagnostic> {
-    let sources = Arc::new(Sources::read(root, file)?);
+/// Loads `file`, a name within the app's folder. Its top-level code runs under `watch`.
+pub fn load(files: &dyn Files, file: &str, budget: Budget, watch: &Arc<Watch>) -> Result<Loaded, Diagnostic> {
+    let sources = Arc::new(Sources::read(files, file)?);
     let mut realm = Realm::new(&sources, budget, watch)?;
     let log = realm.load(true)?;
     let imports = sources.names().filter(|name| *name != file).map(str::to_owned).collect();
     let mut warnings = Vec::new();
-    let prototype = declaration::read(&realm, Arc::new(Script { sources, budget }), &mut warnings)?;
+    let program = |outline| Arc::new(Script { sources, budget, outline }) as Arc<dyn Program>;
+    let prototype = declaration::read(&realm, program, &mut warnings)?;
     Ok(Loaded { prototype, imports, warnings, log })
 }
 
 struct Script {
     sources: Arc<Sources>,
     budget: Budget,
+    outline: StateOutline,
 }
 
 impl Program for Script {
@@ -66,10 +68,22 @@ impl Program for Script {
         let mut realm = Realm::new(&self.sources, self.budget, watch)?;
         // It has loaded once, and loading is deterministic.
         realm.load(false)?;
-        Ok(Box::new(logic::ScriptLogic::new(realm)?))
+        Ok(Box::new(logic::ScriptLogic::new(realm, self.outline.clone())?))
     }
 
     fn published_types(&self) -> Vec<(String, Place)> {
         self.sources.published_types()
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.sources.fingerprint()
+    }
+
+    fn outline(&self) -> StateOutline {
+        self.outline.clone()
+    }
+
+    fn show(&self, state: &[u8], json: &mut Vec<u8>) -> Option<()> {
+        state::show(state, json)
     }
 }

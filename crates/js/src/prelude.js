@@ -1,6 +1,6 @@
 // Runs before an eventlet's modules. It makes the built-ins deterministic, builds `ctx`, and after
 // loading freezes everything that instances could otherwise share.
-export default function prepare(native) {
+export default function prepare(native, upgrade) {
   const { assign, defineProperty, getOwnPropertyDescriptor, getPrototypeOf } = Object;
   const { WeakRef } = globalThis;
   const loadLog = [];
@@ -44,8 +44,10 @@ export default function prepare(native) {
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
   const ctx = {
-    async call(service) {
-      throw new Error(`there is no service \`${service}\`: an app cannot configure any`);
+    // Without the reply it never settles: the hook is undone, and run again once the reply is there.
+    async call(service, request) {
+      const reply = native.call(service, request);
+      return reply ? reply[0] : new Promise(() => {});
     },
   };
   for (const name of ["key", "keyText", "params", "raw", "now", "eventTime"]) {
@@ -181,6 +183,7 @@ export default function prepare(native) {
   return {
     ctx,
     seal,
+    upgrade,
     loadLog,
     samples: [{}, [], new SystemDate(0), new Map(), new Set()],
     listStores: () => void (stored = []),

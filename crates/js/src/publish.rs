@@ -42,6 +42,13 @@ pub(crate) fn write_attributes(
     writer.for_each_member(&value, &mut attribute)
 }
 
+/// The JSON of a request to a service.
+pub(crate) fn write_request(converter: &Converter, value: &Val) -> Result<String, Thrown> {
+    let (writer, mut out) = (Writer(converter), Vec::new());
+    writer.write(&mut out, &writer.resolve(value.clone())?, "", 1)?;
+    Ok(String::from_utf8_lossy(&out).into_owned())
+}
+
 struct KnownObject {
     shape: Shape,
     fields: Vec<(Atom, String)>,
@@ -113,10 +120,13 @@ impl Writer<'_> {
         })
     }
 
-    /// `attribute` is the top-level name, for messages.
+    /// `attribute` is the top-level name, for messages. A request has none.
     fn write(&self, out: &mut Vec<u8>, value: &Val, attribute: &str, depth: usize) -> Result<(), Thrown> {
         let js = self.0.js;
-        let refuse = |what: &str| Err(js.throw(format!("cannot publish `{attribute}`: it holds {what}")));
+        let refuse = |what: &str| match attribute {
+            "" => Err(js.throw(format!("cannot write this as JSON: it holds {what}"))),
+            _ => Err(js.throw(format!("cannot publish `{attribute}`: it holds {what}"))),
+        };
         if out.len() > MAX_RECORD_BYTES {
             return Err(js.throw(Refusal::event_too_large()));
         }

@@ -38,7 +38,12 @@ impl Realm {
         let start = || {
             let (_, exports) =
                 vm.context.with(|ctx| evaluate(js, ctx, "<eventlets>", include_str!("prelude.js")))?;
-            Converter::new(js, exports.named("default")?.apply([&host::natives(js)?])?)
+            let (_, upgrade) =
+                vm.context.with(|ctx| evaluate(js, ctx, "<upgrade>", include_str!("upgrade.js")))?;
+            Converter::new(
+                js,
+                exports.named("default")?.apply([&host::natives(js)?, &upgrade.named("default")?])?,
+            )
         };
         let converter = Rc::new(js.ok(start()).ok_or_else(failed)?);
         Ok(Self { converter, class: js.undefined(), unshare: None, sources: sources.clone(), budget, vm })

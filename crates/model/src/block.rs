@@ -97,6 +97,8 @@ pub(crate) struct Record {
     pub tree: Span,
     pub time: Option<Millis>,
     pub origin: Origin,
+    /// Whether the fields are just what reading the source text as JSON gives.
+    pub is_plain: bool,
 }
 
 /// Decoded events that share their buffers. A block holds less than 4 GiB of text.
@@ -179,6 +181,7 @@ impl Block {
             tree: Span::new(self.tree.len(), 0),
             time: None,
             origin: Origin::default(),
+            is_plain: true,
         });
         self.text.push_str(raw);
         true
@@ -199,6 +202,13 @@ impl Block {
         if let Some(record) = self.records.last_mut() {
             record.time = time;
             record.origin = origin;
+        }
+    }
+
+    /// Gives the events the origins `first`, and so on by `source`.
+    pub fn number_from(&mut self, first: Origin) {
+        for (source, record) in (first.source..).zip(&mut self.records) {
+            record.origin = Origin { source, ..first };
         }
     }
 
@@ -225,6 +235,7 @@ impl Block {
         }
         if let Some(record) = self.records.last_mut() {
             record.fields = fields;
+            record.is_plain = false;
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 /// A line and column, with the line's text for display.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Place {
     pub file: String,
     pub line: usize,
@@ -43,7 +43,7 @@ impl fmt::Display for Place {
 }
 
 /// Something wrong or doubtful in an app or a call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Diagnostic {
     pub message: String,
     pub place: Option<Box<Place>>,

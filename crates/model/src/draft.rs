@@ -38,6 +38,7 @@ pub struct Draft<'a> {
     text_start: usize,
     first_node: usize,
     pub(crate) tree_start: usize,
+    pub(crate) is_plain: bool,
     finished: bool,
 }
 
@@ -47,7 +48,7 @@ impl<'a> Draft<'a> {
         let (text_start, first_node, tree_start) = (block.text.len(), block.nodes.len(), block.tree.len());
         block.text.push_str(raw);
         block.open.clear();
-        Self { block, raw, text_start, first_node, tree_start, finished: false }
+        Self { block, raw, text_start, first_node, tree_start, is_plain: false, finished: false }
     }
 
     /// Stores text, which costs nothing if it is a slice of the raw record.
@@ -134,6 +135,7 @@ impl<'a> Draft<'a> {
             tree,
             time: None,
             origin: Origin::default(),
+            is_plain: self.is_plain,
         });
         self.finished = true;
     }

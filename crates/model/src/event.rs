@@ -2,10 +2,11 @@
 
 use crate::block::Record;
 use crate::xml::Tree;
-use crate::{Block, Fields, Millis, Value};
+use crate::{Block, Fields, Millis, StoredEvent, Value};
 
-/// Where an event was read. Published events have the default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Where an event was read. In a run, published events have the default. In a server it is the
+/// event's id: `line` is the position of its record in the log, and `source` its index there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Origin {
     /// The index of the input.
     pub source: u32,
@@ -67,8 +68,9 @@ impl std::fmt::Debug for Event<'_> {
 }
 
 /// An event that outlives the block it was decoded in.
-#[derive(Clone, Debug)]
-pub struct OwnedEvent(Box<Block>);
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(into = "StoredEvent", try_from = "StoredEvent")]
+pub struct OwnedEvent(pub(crate) Box<Block>);
 
 impl OwnedEvent {
     pub fn event(&self) -> Event<'_> {

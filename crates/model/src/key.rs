@@ -19,7 +19,7 @@ const NUMBER: u16 = 2;
 const BOOL: u16 = 3;
 
 /// How a key's parts were typed in the event that gave it: two bits for each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct KeyShape(u16);
 
 /// A borrowed key. The default is that of an eventlet without a key.
@@ -102,7 +102,7 @@ fn unescape(part: &str) -> Cow<'_, str> {
 }
 
 /// An owned key. The default is that of an eventlet without a key.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct KeyBuf {
     pub text: CompactString,
     pub shape: KeyShape,

@@ -1,1 +1,69 @@
-//! The durable driver of the Eventlets engine.
+//! Drives the engine durably. Like the engine it has no thread or clock, so a simulation can crash it anywhere.
+//!
+//! A [`Node`] runs each input first, and then logs it together with all that came of it: what was
+//! published, which hooks failed, and which rows were read. Its driver lets nothing out, be it an
+//! acknowledgement, an event or a call, before that record is synced. Recovery runs the records
+//! since the last checkpoint again, and takes from them whatever could come out differently.
+
+mod history;
+mod keys;
+mod ledger;
+mod node;
+mod past;
+mod record;
+mod subscription;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eventlets_engine::{Answer, App, Ask, Question, Step};
+use eventlets_model::Millis;
+use eventlets_store::{Changes, Frames, View};
+
+pub use history::{Entry, History, Kinds};
+pub use keys::{instances, letters, version, versions};
+pub use node::{Clock, Idempotency, Node, Order, Plan, Prepared, Receipt, Recovery, Settings, Vetting};
+pub use past::{Comparison, Past, Timeline, logged_replies};
+pub use record::{Deployment, Id, Letter, LetterCause, Output, Version};
+pub use subscription::{Selection, Subscription};
+
+/// The files of an app, by their path within its folder.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// Loads an app that has loaded before.
+pub type Builder = Arc<dyn Fn(&Files) -> std::result::Result<Arc<App>, String> + Send + Sync>;
+
+/// After an error a node is good for nothing: what it has not handed over must not be logged.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] eventlets_store::Error),
+    #[error("{0}")]
+    Other(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What happens in a node, for its driver to pass on. None but `Step` is repeated for a logged record.
+pub enum Notice<'a> {
+    Published(&'a [u8]),
+    Letter(Id, &'a Letter),
+    Log(&'a str),
+    Asked(&'a Question),
+    Step(&'a Step),
+}
+
+/// What a node needs of its driver.
+pub trait Host {
+    /// Logs `frames`, and once they are synced stores the state as of their end. Returns that state,
+    /// for which it need not wait.
+    fn checkpoint(&mut self, frames: Frames, wall: Millis, changes: Changes) -> Result<View>;
+
+    fn notice(&mut self, _notice: Notice<'_>) {}
+}
+
+/// Answers what it can without waiting, such as from a cache.
+pub type Oracle = Box<dyn FnMut(&Ask) -> Option<Answer>>;
+
+#[cfg(test)]
+mod tests;

@@ -6,7 +6,8 @@
 //! ```
 //!
 //! Every thread takes whichever step is ready, so the work balances itself. An app whose instances
-//! cannot reach each other has one shard of partitions per thread; a network has a single shard.
+//! cannot reach each other has one shard of partitions per thread; a network has a single shard,
+//! as has an app with services, which could tell the order of its calls.
 //! The output is the same in every case.
 
 mod batch;
@@ -20,7 +21,7 @@ mod writer;
 use std::io;
 use std::time::Duration;
 
-use eventlets_engine::{DeadLetter, Stats};
+use eventlets_engine::{Answer, Ask, DeadLetter, Stats};
 use eventlets_input::{Decoded, Doubt, InputError, Reject};
 use eventlets_model::{Diagnostic, Millis, Origin};
 
@@ -28,7 +29,11 @@ pub use census::Census;
 pub use pipeline::replay;
 pub use watchdog::Watchdog;
 
+/// Answers what hooks ask of services and databases, however long that takes.
+pub type Answers = std::sync::Arc<dyn Fn(&Ask) -> Answer + Send + Sync>;
+
 pub struct Settings {
+    pub answers: Answers,
     pub threads: usize,
     pub max_jump: Millis,
     pub hook_time: Duration,

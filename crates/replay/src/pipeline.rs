@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use eventlets_engine::{App, Config, Effects, Engine, PARTITIONS, Progress, Stats, Watch};
+use eventlets_engine::{
+    Answer, App, Ask, Config, Effects, Engine, Outside, PARTITIONS, Progress, Stats, Watch,
+};
 use eventlets_input::{Chunk, Decoder, Input, InputError, Reader, StrayRule};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -11,7 +13,7 @@ use crate::batch::Batch;
 use crate::sequencer::Sequencer;
 use crate::shard::Shard;
 use crate::writer::{Parcel, Writer};
-use crate::{Census, Halt, Observer, Settings, Summary, Watchdog};
+use crate::{Answers, Census, Halt, Observer, Settings, Summary, Watchdog};
 
 /// These two bound a run's memory, whatever the length of its input.
 const BATCHES_PER_THREAD: usize = 3;
@@ -83,6 +85,7 @@ struct Pipeline<'a> {
     app: &'a Arc<App>,
     decoder: &'a Decoder,
     census: &'a Census,
+    answers: &'a Answers,
     shards: usize,
     max_in_flight: usize,
 }
@@ -98,7 +101,7 @@ pub fn replay(
     observer: &mut dyn Observer,
 ) -> Result<Summary, Halt> {
     let threads = settings.threads.clamp(1, PARTITIONS.into());
-    let shards = if app.is_network() { 1 } else { threads };
+    let shards = if app.is_network() || app.has_remotes() { 1 } else { threads };
     let board = Board {
         reader: None,
         arrived: None,
@@ -128,7 +131,16 @@ pub fn replay(
 
     let writer = Mutex::new(Writer::new(shards, observer, app.is_network().then_some(census)));
     let max_in_flight = BATCHES_PER_THREAD * threads;
-    let pipeline = Pipeline { shared, writer, app, decoder: &input.decoder, census, shards, max_in_flight };
+    let pipeline = Pipeline {
+        shared,
+        writer,
+        app,
+        decoder: &input.decoder,
+        census,
+        answers: &settings.answers,
+        shards,
+        max_in_flight,
+    };
     let watches: Vec<Arc<Watch>> = (0..shards).map(|_| Arc::default()).collect();
     let _watchdog = Watchdog::start(watches.clone(), settings.hook_time, settings.on_stuck)?;
     let stats = pipeline.run_threads(threads, &watches);
@@ -153,6 +165,15 @@ fn read_live(mut reader: Reader, shared: &Shared) {
         if board.is_input_over || board.outcome.is_some() {
             return;
         }
+    }
+}
+
+/// A run has no instance wait: the whole engine does.
+struct Immediate(Answers);
+
+impl Outside for Immediate {
+    fn answer(&mut self, ask: &Ask) -> Option<Answer> {
+        Some(self.0(ask))
     }
 }
 
@@ -190,14 +211,18 @@ impl Pipeline<'_> {
     /// A thread with a watch has the shard of its index. Later steps go first, to free memory.
     fn work(&self, index: usize, watch: Option<&Arc<Watch>>) -> Vec<Stats> {
         let _halt_on_panic = HaltOnPanic(&self.shared);
-        let config = Config { mailbox_events: None, has_clock: self.decoder.has_times() };
+        let config =
+            Config { mailbox_events: None, has_clock: self.decoder.has_times(), ..Config::default() };
         let engine = watch.map(|watch| Engine::new(self.app.clone(), config, watch)).transpose();
         let mut shard = engine
             .unwrap_or_else(|error| {
                 self.shared.board.lock().halt(error.into());
                 None
             })
-            .map(|engine| Shard::new(engine, index));
+            .map(|mut engine| {
+                engine.connect(Box::new(Immediate(self.answers.clone())));
+                Shard::new(engine, index)
+            });
         let (mut chunk, mut batches_run) = (Chunk::default(), 0);
 
         let mut board = self.shared.board.lock();

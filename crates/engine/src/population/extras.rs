@@ -4,17 +4,14 @@ use std::collections::VecDeque;
 
 use compact_str::CompactString;
 use eventlets_model::{Millis, OwnedEvent};
+use serde::{Deserialize, Serialize};
 
+use super::mailbox::Mailbox;
+use super::waiting::Wait;
 use crate::{Expiry, Slot, Validity};
 
-/// An event that waits for a paused instance.
-pub(super) struct Kept {
-    pub event: OwnedEvent,
-    pub arrival: Millis,
-    pub passes: bool,
-}
-
-#[derive(Default)]
+/// Stored as it is declared here.
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Extras {
     /// Latest first, then by name descending: the next to fire is at the end.
     pub timers: Vec<(Millis, CompactString)>,
@@ -28,10 +25,12 @@ pub(super) struct Extras {
     /// An instant expires an instance once; a renewed one outlives it.
     pub has_passed_at: bool,
     /// Its entry in the population's schedule.
+    #[serde(skip)]
     pub scheduled: Option<Millis>,
     pub params: Option<OwnedEvent>,
     pub random: Option<u64>,
-    pub mailbox: Vec<Kept>,
+    pub mailbox: Mailbox,
+    pub wait: Option<Box<Wait>>,
 }
 
 impl Extras {
@@ -63,6 +62,22 @@ impl Extras {
         self.expiries(declared).map(|(due, _)| due).chain(self.timers.last().map(|(due, _)| *due)).min()
     }
 
+    pub fn postpone(&mut self, by: Millis) {
+        let timers = self.timers.iter_mut().map(|(due, _)| due);
+        let waits =
+            self.wait.iter_mut().flat_map(|wait| [&mut wait.now].into_iter().chain(&mut wait.deadline));
+        let validity = self.timeout_at.iter_mut().chain([&mut self.since]).chain(&mut self.recent);
+        let all = timers.chain(waits).chain(validity).chain(self.mailbox.arrivals());
+        all.for_each(|time| *time = time.saturating_add(by));
+    }
+
+    /// About how much memory it takes, with its entry in the schedule. Its mailbox is counted apart.
+    pub fn held_bytes(&self) -> usize {
+        let own = usize::from(self.validity.is_some()) + usize::from(self.wait.is_some());
+        let params = self.params.as_ref().map_or(0, |params| 512 + 4 * params.event().raw().len());
+        size_of::<Self>() + 48 + 32 * self.timers.capacity() + 8 * self.recent.capacity() + 512 * own + params
+    }
+
     pub fn has_own_until(&self) -> bool {
         self.validity.as_ref().is_some_and(|validity| validity.until.is_some())
     }
@@ -84,10 +99,19 @@ impl ExtrasBySlot {
     }
 
     pub fn ensure(&mut self, slot: Slot) -> &mut Extras {
+        self.place(slot).get_or_insert_default()
+    }
+
+    pub fn put(&mut self, slot: Slot, extras: Box<Extras>) {
+        *self.place(slot) = Some(extras);
+    }
+
+    #[inline]
+    fn place(&mut self, slot: Slot) -> &mut Option<Box<Extras>> {
         if self.0.len() <= slot as usize {
             self.0.resize_with(slot as usize + 1, || None);
         }
-        self.0[slot as usize].get_or_insert_default()
+        &mut self.0[slot as usize]
     }
 
     #[inline]

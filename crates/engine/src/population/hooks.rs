@@ -1,13 +1,20 @@
 //! Runs one hook atomically.
 
-use eventlets_model::{Diagnostic, Event};
+use eventlets_model::{Diagnostic, Event, KeyBuf, Origin};
 
 use super::{Population, World};
 use crate::context::{Situation, Wish};
-use crate::{DeadLetter, Hook, HookContext, Report, Slot};
+use crate::{DeadLetter, Effect, Failure, Hook, HookContext, Logic, Report, Slot, Source, Step, Trigger};
+
+#[derive(Clone, Copy)]
+pub(super) enum Outcome {
+    /// With what the hook wished for its instance.
+    Done(Wish),
+    Failed,
+    Waits,
+}
 
 impl Population {
-    /// Returns what the hook wished for its instance, or `None` if it failed.
     #[inline]
     pub(super) fn call(
         &mut self,
@@ -15,11 +22,29 @@ impl Population {
         hook: Hook<'_>,
         event: Option<Event<'_>>,
         world: &mut World,
-    ) -> Option<Wish> {
+    ) -> Outcome {
+        if world.rerun.is_some() {
+            return self.call_again(slot, hook, event, world);
+        }
+        world.calls += 1;
+        let result = self.with_context(slot, hook, event, world, |logic, ctx| logic.call(slot, hook, ctx));
+        self.conclude(slot, hook, event, result, world)
+    }
+
+    #[inline(always)]
+    pub(super) fn with_context<T>(
+        &mut self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        world: &mut World,
+        work: impl FnOnce(&mut dyn Logic, &mut HookContext<'_>) -> T,
+    ) -> T {
         let extras = self.extras.get(slot);
         let situation = Situation {
             prototype: &self.prototype,
-            tables: world.app.tables(),
+            app: &world.app,
+            exchanges: &world.exchanges,
             key: self.instances[slot].key(),
             params: extras.and_then(|extras| Some(extras.params.as_ref()?.event().fields())),
             timers: extras.map_or(&[], |extras| &extras.timers),
@@ -29,24 +54,102 @@ impl Population {
             is_expiring: matches!(hook, Hook::Expiration(_)),
         };
         let mut ctx = HookContext { situation, staged: &mut world.staged, lines: &mut world.effects.lines };
-        match self.logic.call(slot, hook, &mut ctx) {
-            Ok(()) if !world.staged.is_dirty => Some(Wish::None),
-            Ok(()) => Some(self.commit(slot, hook, world)),
-            Err(failure) => {
-                self.abort(slot, hook, event, *failure, world);
-                None
-            }
+        work(&mut *self.logic, &mut ctx)
+    }
+
+    #[inline(always)]
+    fn conclude(
+        &mut self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        result: Result<(), Failure>,
+        world: &mut World,
+    ) -> Outcome {
+        match result {
+            Ok(()) if !world.staged.is_dirty => Outcome::Done(Wish::None),
+            Ok(()) => Outcome::Done(self.commit(slot, hook, event, world)),
+            Err(failure) => self.abort(slot, hook, event, *failure, world),
         }
     }
 
-    fn commit(&mut self, slot: Slot, hook: Hook<'_>, world: &mut World) -> Wish {
+    /// Failures are taken from the log, since budgets depend on the machine.
+    #[inline(never)]
+    fn call_again(
+        &mut self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        world: &mut World,
+    ) -> Outcome {
+        let key = self.instances[slot].key().text;
+        let focus = world
+            .rerun
+            .as_mut()
+            .and_then(|rerun| rerun.focus.take_if(|(name, of)| *of == key && *name == self.prototype.name));
+        if focus.is_some() {
+            let outcome = self.call_in_focus(slot, hook, event, world);
+            world.rerun.get_or_insert_default().focus = focus;
+            return outcome;
+        }
+        world.calls += 1;
+        let logged =
+            world.rerun.as_mut().and_then(|rerun| rerun.failures.pop_if(|(call, _)| *call == world.calls));
+        let result = match logged {
+            Some((_, failure)) => Err(failure.into()),
+            None => self.with_context(slot, hook, event, world, |logic, ctx| logic.call(slot, hook, ctx)),
+        };
+        self.conclude(slot, hook, event, result, world)
+    }
+
+    fn call_in_focus(
+        &mut self,
+        slot: Slot,
+        hook: Hook<'_>,
+        event: Option<Event<'_>>,
+        world: &mut World,
+    ) -> Outcome {
+        let before = if matches!(hook, Hook::Instantiation) { None } else { self.show(slot, world) };
+        let (first_effect, first_id) = (world.effects.len(), world.next_id);
+        let outcome = self.call_again(slot, hook, event, world);
+        let after = match (outcome, hook) {
+            (Outcome::Done(_) | Outcome::Failed, Hook::Remove(_)) => None,
+            (Outcome::Done(_), _) => self.show(slot, world),
+            _ => before.clone(),
+        };
+        let wait = self.extras.get(slot).and_then(|extras| extras.wait.as_ref());
+        let waits_for =
+            wait.iter().flat_map(|wait| wait.awaited()).map(|each| each.ask.name.clone()).collect();
+        let (mut published, mut error) = (Vec::new(), None);
+        for index in first_effect..world.effects.len() {
+            let id = Origin { source: first_id.source + published.len() as u32, ..first_id };
+            match world.effects.get(index) {
+                Effect::Published(line) => published.push((id, line.to_vec())),
+                Effect::Report(Report::DeadLetter(letter)) => error = Some(letter.error.clone()),
+                Effect::Report(_) => {}
+            }
+        }
+        let (time, hook, event) = (world.now, hook.label(), event.map(Into::into));
+        world.effects.steps.push(Step { time, hook, event, before, after, published, error, waits_for });
+        outcome
+    }
+
+    fn commit(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, world: &mut World) -> Wish {
         self.flush_reports(slot, world);
+        self.stats.published += world.staged.published.len() as u64;
         for index in 0..world.staged.published.len() {
             let line = world.staged.published[index].clone();
             if let Some(bus) = &mut world.bus {
-                bus.post(self.id, &world.effects.lines[line.clone()]);
+                bus.post(self.id, world.next_id, &world.effects.lines[line.clone()]);
             }
             world.effects.publish(world.stamp(self.instances[slot].key()), line);
+            if world.shelf.is_some() {
+                let trigger =
+                    event.map_or_else(|| Trigger::Hook(hook.label()), |event| Trigger::Event(event.origin()));
+                let key = self.instances[slot].key().into();
+                world.effects.sources.push(Source { eventlet: self.id, key, time: world.now, trigger });
+                world.next_id.source += 1;
+            }
         }
         world.staged.unadvertised.iter().for_each(|event_type| self.stats.note_unadvertised(event_type));
         if !matches!(hook, Hook::Remove(_)) {
@@ -54,6 +157,7 @@ impl Population {
         }
         let wish = world.staged.wish;
         world.staged.reset();
+        world.exchanges.clear();
         wish
     }
 
@@ -80,26 +184,46 @@ impl Population {
         event: Option<Event<'_>>,
         error: Diagnostic,
         world: &mut World,
-    ) {
+    ) -> Outcome {
+        let asks = std::mem::take(&mut world.staged.unanswered);
+        if !asks.is_empty() {
+            // It will log the same again.
+            world.staged.log.clear();
+        }
+        self.discard_staged(slot, world);
+        if asks.is_empty() {
+            world.exchanges.clear();
+            self.dead_letter(self.instances[slot].key().into(), hook, event, error, Some(world.calls), world);
+            Outcome::Failed
+        } else if world.ask(asks) {
+            self.call(slot, hook, event, world)
+        } else {
+            self.begin_wait(slot, hook, event, world);
+            Outcome::Waits
+        }
+    }
+
+    pub(super) fn discard_staged(&self, slot: Slot, world: &mut World) {
         if let Some(first) = world.staged.published.first() {
             world.effects.lines.truncate(first.start);
         }
         self.flush_reports(slot, world);
         world.staged.reset();
-        self.dead_letter(slot, hook, event, error, world);
     }
 
     pub(super) fn dead_letter(
-        &self,
-        slot: Slot,
+        &mut self,
+        key: KeyBuf,
         hook: Hook<'_>,
         event: Option<Event<'_>>,
         error: Diagnostic,
+        call: Option<u64>,
         world: &mut World,
     ) {
-        let key = self.instances[slot].key();
-        let letter = DeadLetter::new(&self.prototype.name, key, hook, event, error);
-        world.report(key, Report::DeadLetter(letter));
+        self.stats.dead_letters += 1;
+        let letter =
+            DeadLetter { call, ..DeadLetter::new(&self.prototype.name, key.as_key(), hook, event, error) };
+        world.report(key.as_key(), Report::DeadLetter(letter));
     }
 
     #[inline]

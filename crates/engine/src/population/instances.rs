@@ -3,18 +3,67 @@
 use compact_str::CompactString;
 use eventlets_model::key::KeyShape;
 use eventlets_model::{Key, KeyBuf, Millis, prefetch};
+use serde::{Deserialize, Serialize};
 
 use super::buckets::Buckets;
 use crate::Slot;
 
 pub(super) const NO_SLOT: Slot = Slot::MAX;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The flags of an instance.
+pub(super) mod flag {
+    /// The end of input is about to remove it.
+    pub const ENDING: u8 = 1;
+    /// The shelf does not have it as it is.
+    pub const CHANGED: u8 = 2;
+    /// It was needed since instances were last evicted.
+    pub const USED: u8 = 4;
+    /// The shelf has a record of it.
+    pub const SHELVED: u8 = 8;
+}
+
+/// Stored: variants are only ever appended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Active,
     Paused,
     /// Removed, and not to be created again by an event.
     Barred,
+    /// A hook waits for a reply.
+    Waiting,
+    /// Not yet created, as the monitor is paused. It has only the events kept for it.
+    Pending,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] = [Self::Active, Self::Paused, Self::Barred, Self::Waiting, Self::Pending];
+
+    pub fn as_str(self) -> &'static str {
+        ["active", "paused", "barred", "waiting", "pending"][self as usize]
+    }
+
+    #[inline]
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Active | Self::Paused | Self::Waiting)
+    }
+}
+
+/// How many instances have each status, in memory or on the shelf.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Census([u64; 5]);
+
+impl Census {
+    pub fn of(self, status: Status) -> u64 {
+        self.0[status as usize]
+    }
+
+    pub fn live(self) -> u64 {
+        self.of(Status::Active) + self.of(Status::Paused) + self.of(Status::Waiting)
+    }
+
+    pub fn total(self) -> u64 {
+        self.0.iter().sum()
+    }
 }
 
 /// What every instance needs, kept to 48 bytes. The rest is in its `Extras`.
@@ -23,9 +72,8 @@ pub(super) struct Instance {
     shape: KeyShape,
     hash: u32,
     /// `None` for a free slot.
-    pub status: Option<Status>,
-    /// Whether the end of input is about to remove it.
-    pub is_ending: bool,
+    status: Option<Status>,
+    pub flags: u8,
     /// When the declared timeout runs out, while it is in the timeout queue.
     pub deadline: Millis,
     pub earlier: Slot,
@@ -43,7 +91,22 @@ impl Instance {
 
     #[inline]
     pub fn is_live(&self) -> bool {
-        matches!(self.status, Some(Status::Active | Status::Paused))
+        self.status.is_some_and(Status::is_live)
+    }
+
+    #[inline]
+    pub fn status(&self) -> Option<Status> {
+        self.status
+    }
+
+    #[inline]
+    pub fn touch(&mut self) {
+        self.flags |= flag::CHANGED | flag::USED;
+    }
+
+    #[inline]
+    pub fn has(&self, flag: u8) -> bool {
+        self.flags & flag != 0
     }
 }
 
@@ -51,17 +114,61 @@ pub(super) struct Instances {
     slots: Vec<Instance>,
     by_key: Buckets,
     free: Slot,
+    pub census: Census,
+    /// How many are only on the shelf.
+    pub absent: u64,
 }
 
 impl Default for Instances {
     fn default() -> Self {
-        Self { slots: Vec::new(), by_key: Buckets::new(), free: NO_SLOT }
+        Self {
+            slots: Vec::new(),
+            by_key: Buckets::new(),
+            free: NO_SLOT,
+            census: Census::default(),
+            absent: 0,
+        }
     }
 }
 
 impl Instances {
     pub fn len(&self) -> usize {
         self.by_key.len()
+    }
+
+    #[inline]
+    pub fn are_all_here(&self) -> bool {
+        self.absent == 0
+    }
+
+    /// Taken and free.
+    pub fn slots(&self) -> std::ops::Range<Slot> {
+        0..self.slots.len() as Slot
+    }
+
+    /// The slot must be taken.
+    #[inline]
+    pub fn set_status(&mut self, slot: Slot, status: Status) {
+        if let Some(before) = self[slot].status.replace(status) {
+            self.census.0[before as usize] -= 1;
+            self.census.0[status as usize] += 1;
+        }
+    }
+
+    /// Takes in an instance from the shelf.
+    pub fn adopt(&mut self, hash: u32, key: &KeyBuf, status: Status) -> Slot {
+        let census = self.census;
+        let slot = self.insert(hash, key);
+        (self[slot].status, self[slot].flags) = (Some(status), flag::SHELVED);
+        (self.census, self.absent) = (census, self.absent - 1);
+        slot
+    }
+
+    /// Leaves an instance to the shelf.
+    pub fn evict(&mut self, slot: Slot) {
+        let census = self.census;
+        self.remove(slot);
+        (self.census, self.absent) = (census, self.absent + 1);
     }
 
     #[inline]
@@ -102,7 +209,7 @@ impl Instances {
             shape: key.shape,
             hash,
             status: Some(Status::Active),
-            is_ending: false,
+            flags: flag::CHANGED | flag::USED,
             deadline: Instance::NOT_QUEUED,
             earlier: NO_SLOT,
             later: NO_SLOT,
@@ -113,6 +220,7 @@ impl Instances {
             None => self.slots.push(instance),
         }
         self.by_key.insert(hash, slot);
+        self.census.0[Status::Active as usize] += 1;
         slot
     }
 
@@ -121,7 +229,10 @@ impl Instances {
         let instance = &mut self.slots[slot as usize];
         self.by_key.remove(instance.hash, slot);
         instance.text = CompactString::default();
-        instance.status = None;
+        if let Some(status) = instance.status.take() {
+            self.census.0[status as usize] = self.census.0[status as usize].saturating_sub(1);
+        }
+        instance.flags = 0;
         instance.later = std::mem::replace(&mut self.free, slot);
     }
 
@@ -129,7 +240,7 @@ impl Instances {
     pub fn mark_ending(&mut self) -> Vec<Slot> {
         let live = (0..).zip(&mut self.slots).filter(|(_, instance)| instance.is_live());
         live.map(|(slot, instance)| {
-            instance.is_ending = true;
+            instance.flags |= flag::ENDING;
             slot
         })
         .collect()

@@ -2,10 +2,15 @@
 
 use eventlets_model::{Diagnostic, Event, Millis};
 
-use super::extras::Kept;
+use super::hooks::Outcome;
+use super::instances::flag;
 use super::{Population, Status, World};
 use crate::context::Wish;
-use crate::{Expiry, Hook, Instantiation, MAX_CYCLE_STEPS, Removal, Report, Route, Slot};
+use crate::shelf::MAX_KEY_BYTES;
+use crate::{
+    CommandError, Delivery, Expiry, Hook, Instantiation, MAX_CYCLE_STEPS, Monitor, Removal, Report, Route,
+    Slot,
+};
 
 impl Population {
     /// Takes an event from the monitor.
@@ -17,15 +22,35 @@ impl Population {
 
     #[inline]
     pub(super) fn deliver(&mut self, event: Event<'_>, route: &Route, arrival: Millis, world: &mut World) {
-        let Some(slot) = self.find(route).or_else(|| self.create_for(event, route, world)) else { return };
-        match self.instances[slot].status {
+        if let Some(slot) = self.find(route, world).or_else(|| self.create_for(event, route, world)) {
+            self.deliver_to(slot, event, route, arrival, world);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver_to(
+        &mut self,
+        slot: Slot,
+        event: Event<'_>,
+        route: &Route,
+        arrival: Millis,
+        world: &mut World,
+    ) {
+        match self.instances[slot].status() {
             Some(Status::Active) => {}
-            Some(Status::Paused) => return self.keep(slot, event, route, arrival, world),
             Some(Status::Barred) => return self.stats.barred += u64::from(route.passes),
+            Some(_) => return self.keep(slot, event, route, arrival, world),
             None => return,
         }
         if route.passes {
             self.extend_validity(slot, true, world);
+        }
+        self.handle(slot, event, route, world);
+    }
+
+    #[inline(always)]
+    pub(super) fn handle(&mut self, slot: Slot, event: Event<'_>, route: &Route, world: &mut World) {
+        if route.passes {
             self.run(slot, Hook::Event(event), Some(event), world);
         }
         if self.ends_on(slot, event, route) && self.is_active(slot) {
@@ -34,7 +59,7 @@ impl Population {
     }
 
     #[inline]
-    fn ends_on(&self, slot: Slot, event: Event<'_>, route: &Route) -> bool {
+    pub(super) fn ends_on(&self, slot: Slot, event: Event<'_>, route: &Route) -> bool {
         let own = self.extras.get(slot).and_then(|extras| extras.validity.as_ref());
         own.map_or(route.ends, |own| own.ends_on(event))
     }
@@ -49,31 +74,50 @@ impl Population {
             self.stats.first_keyless.get_or_insert(event.origin());
             return None;
         };
-        if self.prototype.instantiation == Instantiation::Explicit {
+        let keeps_nothing = self.monitor == Monitor::Paused && self.prototype.delivery == Delivery::No;
+        if self.prototype.instantiation == Instantiation::Explicit
+            || self.monitor == Monitor::Closed
+            || keeps_nothing
+        {
             self.stats.unclaimed += 1;
             return None;
         }
+        if key.text.len() > MAX_KEY_BYTES && world.shelf.is_some() {
+            let error = Diagnostic::new(CommandError::KeyTooLong.to_string());
+            self.dead_letter(key.clone(), Hook::Instantiation, Some(event), error, None, world);
+            return None;
+        }
         let slot = self.instances.insert(route.hash, key);
-        self.instantiate(slot, Some(event), world).then_some(slot)
+        if self.monitor == Monitor::Paused {
+            self.instances.set_status(slot, Status::Pending);
+            return Some(slot);
+        }
+        // A hook that waits has the event with it.
+        let is_ready = self.instantiate(slot, Some(event), world);
+        (is_ready && self.instances[slot].status() != Some(Status::Waiting)).then_some(slot)
     }
 
-    /// Runs `onInstantiation` in a new slot, and says whether it succeeded.
+    /// Runs `onInstantiation` in a new slot. `false` if it failed.
     #[inline]
     pub(super) fn instantiate(&mut self, slot: Slot, event: Option<Event<'_>>, world: &mut World) -> bool {
         self.start_validity(slot, world);
-        let Some(wish) = self.call(slot, Hook::Instantiation, event, world) else {
-            self.release(slot);
-            self.instances.remove(slot);
-            return false;
-        };
-        self.stats.created += 1;
-        self.grant(slot, wish, event, world);
+        match self.call(slot, Hook::Instantiation, event, world) {
+            Outcome::Done(wish) => {
+                self.stats.created += 1;
+                self.grant(slot, wish, event, world);
+            }
+            Outcome::Waits => {}
+            Outcome::Failed => {
+                self.forget(slot);
+                return false;
+            }
+        }
         true
     }
 
     #[inline]
-    fn run(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, world: &mut World) {
-        if let Some(wish @ (Wish::Pause | Wish::Complete)) = self.call(slot, hook, event, world) {
+    pub(super) fn run(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, world: &mut World) {
+        if let Outcome::Done(wish @ (Wish::Pause | Wish::Complete)) = self.call(slot, hook, event, world) {
             self.grant(slot, wish, event, world);
         }
     }
@@ -89,6 +133,7 @@ impl Population {
 
     /// Fires all that is due for an instance: its timers first, so that expiry loses none.
     pub fn fire(&mut self, slot: Slot, world: &mut World) {
+        self.instances[slot].flags |= flag::CHANGED;
         let pending = self.extras.get(slot).map_or(0, |extras| extras.timers.len() as u64);
         for _ in 0..=pending + MAX_CYCLE_STEPS {
             if !self.is_active(slot) {
@@ -129,36 +174,24 @@ impl Population {
     }
 
     #[inline]
-    fn expire(&mut self, slot: Slot, reason: Expiry, event: Option<Event<'_>>, world: &mut World) {
+    pub(super) fn expire(&mut self, slot: Slot, reason: Expiry, event: Option<Event<'_>>, world: &mut World) {
         if reason == Expiry::At {
             self.extras.ensure(slot).has_passed_at = true;
         }
         match self.call(slot, Hook::Expiration(reason), event, world) {
-            None | Some(Wish::None) => self.remove(slot, Removal::Expired, event, world),
-            Some(wish) => self.grant(slot, wish, event, world),
+            Outcome::Failed | Outcome::Done(Wish::None) => self.remove(slot, Removal::Expired, event, world),
+            Outcome::Done(wish) => self.grant(slot, wish, event, world),
+            Outcome::Waits => {}
         }
     }
 
+    /// A hook that waits finishes first.
     pub(super) fn pause(&mut self, slot: Slot) {
-        self.instances[slot].status = Some(Status::Paused);
+        if let Some(wait) = self.extras.get_mut(slot).and_then(|extras| extras.wait.as_mut()) {
+            return wait.pauses = true;
+        }
+        self.instances.set_status(slot, Status::Paused);
         self.unschedule(slot);
-    }
-
-    #[cold]
-    fn keep(&mut self, slot: Slot, event: Event<'_>, route: &Route, arrival: Millis, world: &mut World) {
-        if !route.passes && !self.ends_on(slot, event, route) {
-            return;
-        }
-        self.stats.held += 1;
-        let Some(limit) = world.config.mailbox_events else { return };
-        let mailbox = &mut self.extras.ensure(slot).mailbox;
-        if mailbox.len() < limit {
-            return mailbox.push(Kept { event: event.into(), arrival, passes: route.passes });
-        }
-        let error = Diagnostic::new(format!(
-            "the instance is paused, and already has the limit of {limit} events kept"
-        ));
-        self.dead_letter(slot, Hook::Event(event), Some(event), error, world);
     }
 
     pub(super) fn remove(
@@ -168,23 +201,36 @@ impl Population {
         event: Option<Event<'_>>,
         world: &mut World,
     ) {
-        self.call(slot, Hook::Remove(reason), event, world);
+        if let Outcome::Waits = self.call(slot, Hook::Remove(reason), event, world) {
+            return;
+        }
         self.logic.discard(slot);
         self.stats.removed += 1;
         self.stats.expired += u64::from(reason == Removal::Expired);
-        self.release(slot);
         if self.prototype.recreate {
-            self.instances.remove(slot);
+            self.forget(slot);
         } else {
-            self.instances[slot].status = Some(Status::Barred);
+            self.release(slot);
+            self.instances.set_status(slot, Status::Barred);
         }
+    }
+
+    /// Frees a slot that has no state.
+    #[inline]
+    pub(super) fn forget(&mut self, slot: Slot) {
+        self.release(slot);
+        if self.instances[slot].has(flag::SHELVED) {
+            self.shelving.bury(slot, self.instances[slot].key().text);
+        }
+        self.instances.remove(slot);
     }
 
     #[inline]
     fn release(&mut self, slot: Slot) {
         self.unschedule(slot);
         if let Some(extras) = self.extras.take(slot) {
-            self.own_untils -= usize::from(extras.has_own_until());
+            self.own_untils -= u64::from(extras.has_own_until());
+            self.kept_events -= extras.mailbox.len() as u64;
         }
     }
 
@@ -198,7 +244,7 @@ impl Population {
     /// Removes the instance, unless it went and the slot was reused since the turn began.
     #[inline]
     pub fn end(&mut self, slot: Slot, world: &mut World) {
-        if self.instances[slot].is_ending && self.instances[slot].is_live() {
+        if self.instances[slot].has(flag::ENDING) && self.instances[slot].is_live() {
             self.remove(slot, Removal::End, None, world);
         }
     }

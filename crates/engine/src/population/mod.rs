@@ -6,20 +6,31 @@ mod extras;
 mod hooks;
 mod instances;
 mod lifecycle;
+mod mailbox;
+mod record;
 mod schedule;
+mod shelving;
 mod timeouts;
+mod upgrade;
+mod waiting;
 
-use eventlets_model::{Key, Millis};
+use compact_str::CompactString;
+use eventlets_model::{Diagnostic, Key, Millis, Origin};
 
-pub use instances::Status;
+pub use instances::{Census, Status};
+pub use record::Portrait;
+pub use shelving::Standing;
 
 use crate::bus::Bus;
 use crate::context::Staged;
 use crate::effects::Cause;
-use crate::{App, Config, Effects, Logic, Prototype, Report, Route, Slot, Stamp, Stats};
+use crate::outside::Exchange;
+use crate::shelf::Shelf;
+use crate::{App, Config, Effects, Logic, Monitor, Outside, Prototype, Report, Route, Slot, Stamp, Stats};
 use extras::ExtrasBySlot;
 use instances::Instances;
 use schedule::Schedule;
+use shelving::Shelving;
 use timeouts::Timeouts;
 
 /// The parts of an engine that all its populations work with.
@@ -32,6 +43,23 @@ pub(crate) struct World {
     /// `None` where no instance can receive what is published.
     pub bus: Option<Bus>,
     pub staged: Staged,
+    /// What the hook in hand has asked so far.
+    pub exchanges: Vec<Exchange>,
+    pub outside: Option<Box<dyn Outside>>,
+    pub last_question: u64,
+    pub shelf: Option<Box<dyn Shelf>>,
+    /// The id of the next published event, in an engine with a shelf.
+    pub next_id: Origin,
+    pub calls: u64,
+    pub rerun: Option<Box<Rerun>>,
+}
+
+/// What only an engine that goes over a log again has.
+#[derive(Default)]
+pub(crate) struct Rerun {
+    /// The calls that failed the first time, last first. They are not made again.
+    pub failures: Vec<(u64, Diagnostic)>,
+    pub focus: Option<(String, CompactString)>,
 }
 
 impl World {
@@ -45,6 +73,12 @@ impl World {
     pub fn report(&mut self, key: Key<'_>, report: Report) {
         self.effects.report(self.stamp(key), report);
     }
+
+    /// See [`Shelf::fail`].
+    #[cold]
+    pub fn fail(&self, eventlet: &str, key: Key<'_>, cause: impl std::fmt::Display) {
+        self.shelf.iter().for_each(|shelf| shelf.fail(format!("the instance {key} of {eventlet}: {cause}")));
+    }
 }
 
 pub(crate) struct Population {
@@ -55,7 +89,11 @@ pub(crate) struct Population {
     extras: ExtrasBySlot,
     timeouts: Timeouts,
     schedule: Schedule,
-    own_untils: usize,
+    shelving: Shelving,
+    own_untils: u64,
+    /// The events in all mailboxes.
+    pub kept_events: u64,
+    pub monitor: Monitor,
     pub stats: Stats,
     /// The time under which the engine's agenda lists this population.
     pub announced: Millis,
@@ -65,15 +103,18 @@ impl Population {
     pub fn new(id: u32, prototype: Prototype, logic: Box<dyn Logic>) -> Self {
         Self {
             id,
-            prototype,
             logic,
             instances: Instances::default(),
             extras: ExtrasBySlot::default(),
             timeouts: Timeouts::default(),
             schedule: Schedule::default(),
+            shelving: Shelving::new(&prototype.name),
             own_untils: 0,
+            kept_events: 0,
+            monitor: Monitor::Open,
             stats: Stats::default(),
             announced: Millis::MAX,
+            prototype,
         }
     }
 
@@ -83,6 +124,11 @@ impl Population {
         self.own_untils > 0
     }
 
+    pub fn census(&self) -> Census {
+        self.instances.census
+    }
+
+    /// How many are in memory.
     pub fn len(&self) -> usize {
         self.instances.len()
     }
@@ -112,17 +158,26 @@ impl Population {
         self.logic.warm(slot);
     }
 
+    /// Of an instance in memory.
     pub fn status(&self, route: &Route) -> Option<Status> {
-        self.instances[self.find(route)?].status
+        self.instances[self.instances.find(route.hash, route.key.as_ref()?)?].status()
     }
 
+    /// Fetches the instance from the shelf if need be, and takes it as changed.
     #[inline]
-    fn find(&self, route: &Route) -> Option<Slot> {
-        self.instances.find(route.hash, route.key.as_ref()?)
+    fn find(&mut self, route: &Route, world: &mut World) -> Option<Slot> {
+        let key = route.key.as_ref()?;
+        let slot = match self.instances.find(route.hash, key) {
+            None if self.instances.are_all_here() => return None,
+            None => self.fetch(route.hash, &key.text, None, world)?,
+            Some(slot) => slot,
+        };
+        self.instances[slot].touch();
+        Some(slot)
     }
 
     #[inline]
     fn is_active(&self, slot: Slot) -> bool {
-        self.instances[slot].status == Some(Status::Active)
+        self.instances[slot].status() == Some(Status::Active)
     }
 }

@@ -33,7 +33,7 @@ impl Population {
     /// `Millis::MAX` if nothing is pending.
     #[inline]
     pub fn next_due(&self) -> Millis {
-        self.timeouts.next_deadline(&self.instances).min(self.schedule.next_due)
+        self.timeouts.next_deadline(&self.instances).min(self.schedule.next_due).min(self.shelving.next_due)
     }
 
     /// Sets `due` to the instances that have something due, for popping in key order.
@@ -60,11 +60,11 @@ impl Population {
 
     pub(super) fn set_validity(&mut self, slot: Slot, validity: Box<Validity>, world: &mut World) {
         let extras = self.extras.ensure(slot);
-        self.own_untils -= usize::from(extras.has_own_until());
+        self.own_untils -= u64::from(extras.has_own_until());
         extras.has_passed_at &=
             extras.validity.as_deref().unwrap_or(&self.prototype.validity).at == validity.at;
         extras.validity = Some(validity);
-        self.own_untils += usize::from(extras.has_own_until());
+        self.own_untils += u64::from(extras.has_own_until());
         self.timeouts.remove(&mut self.instances, slot);
         self.start_validity(slot, world);
     }
@@ -89,7 +89,7 @@ impl Population {
         if let Some(timeout) = declared.timeout
             && extras.as_ref().is_none_or(|extras| extras.validity.is_none())
         {
-            self.timeouts.move_to_back(&mut self.instances, slot, now + timeout);
+            self.timeouts.set(&mut self.instances, slot, now + timeout);
         }
         let Some(extras) = extras else { return };
         extras.timeout_at = extras.validity.as_ref().and_then(|own| Some(now + own.timeout?));

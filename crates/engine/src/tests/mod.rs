@@ -13,7 +13,7 @@ fn the_engine_agrees_with_the_model() {
     let mut seen = BTreeSet::new();
     for seed in 0..600 {
         let scenario = Scenario::new(seed);
-        let (want, got) = (model::run(&scenario), subject::run(&scenario));
+        let (want, got) = (model::run(&scenario), subject::run(&scenario, (seed % 2 == 1).then_some(seed)));
         let first_difference = want.iter().zip(&got).position(|(want, got)| want != got);
         if let Some(at) = first_difference.or((want.len() != got.len()).then(|| want.len().min(got.len()))) {
             let from = at.saturating_sub(5);

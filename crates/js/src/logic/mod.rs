@@ -6,13 +6,14 @@
 mod resident;
 mod runner;
 
-use eventlets_engine::{Failure, Hook, HookContext, Logic, Slot};
+use eventlets_engine::{Failure, Hook, HookContext, Logic, Slot, StateOutline};
 use eventlets_model::{Diagnostic, prefetch};
 use smallvec::SmallVec;
 
 pub(crate) use runner::{HOOKS, check_initial_state};
 
 use crate::realm::Realm;
+use crate::state::open;
 use resident::Resident;
 use runner::Runner;
 
@@ -36,13 +37,17 @@ pub(crate) struct ScriptLogic {
     states: Vec<State>,
     /// What the constructor makes, once it has shown that it asks for no time or random number.
     initial: Option<Packed>,
+    outline: StateOutline,
+    /// What the runtime takes without any instance.
+    idle_bytes: usize,
     // Dropped last: the states belong to its runtime.
     runner: Runner,
 }
 
 impl ScriptLogic {
-    pub fn new(realm: Realm) -> Result<Self, Diagnostic> {
-        Ok(Self { states: Vec::new(), initial: None, runner: Runner::new(realm)? })
+    pub fn new(realm: Realm, outline: StateOutline) -> Result<Self, Diagnostic> {
+        let runner = Runner::new(realm)?;
+        Ok(Self { states: Vec::new(), initial: None, outline, idle_bytes: runner.used_bytes(), runner })
     }
 }
 
@@ -92,6 +97,46 @@ impl Logic for ScriptLogic {
 
     fn discard(&mut self, slot: Slot) {
         self.states[slot as usize] = State::default();
+    }
+
+    fn save(&mut self, slot: Slot, ctx: &mut HookContext<'_>, out: &mut Vec<u8>) -> Result<(), Failure> {
+        match &mut self.states[slot as usize] {
+            State::Packed(bytes) => self.runner.store(bytes, out),
+            State::Resident(resident) => {
+                resident.settle(&mut self.runner, ctx)?;
+                self.runner.store(resident.snapshot(), out)
+            }
+        }
+    }
+
+    fn restore(&mut self, slot: Slot, state: &[u8]) -> Result<(), Failure> {
+        let packed = open(state).ok_or_else(|| Diagnostic::new("its state is not that of a script"))?;
+        if self.states.len() <= slot as usize {
+            self.states.resize_with(slot as usize + 1, State::default);
+        }
+        self.states[slot as usize] = State::Packed(Packed::from_slice(packed));
+        Ok(())
+    }
+
+    fn upgrade(
+        &mut self,
+        state: &[u8],
+        from: &StateOutline,
+        migrates: bool,
+        ctx: &mut HookContext<'_>,
+    ) -> Result<Vec<u8>, Failure> {
+        self.runner.upgrade(state, [from, &self.outline], migrates, ctx)
+    }
+
+    fn held_bytes(&self, states: usize, sample: &[Slot]) -> usize {
+        let spilled = |&slot: &Slot| match &self.states[slot as usize] {
+            State::Packed(bytes) if bytes.spilled() => bytes.capacity() + 16,
+            State::Packed(_) => 0,
+            State::Resident(_) => size_of::<Resident>(),
+        };
+        let each = size_of::<State>() + sample.iter().map(spilled).sum::<usize>() / sample.len().max(1);
+        // Snapshots and journals take about half as much again as the objects.
+        states * each + self.runner.used_bytes().saturating_sub(self.idle_bytes) * 3 / 2
     }
 
     fn warm(&self, slot: Slot) {

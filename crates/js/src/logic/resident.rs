@@ -44,7 +44,8 @@ impl Resident {
         if matches!(hook, Hook::Remove(_)) {
             // What slipped in must not go unreported just because the instance is done.
             self.settle(runner, ctx)?;
-            return runner.run(&self.object, hook, ctx, true).map(drop);
+            let result = runner.run(&self.object, hook, ctx, true).map(drop);
+            return if ctx.is_waiting() { self.restore(runner).and(result) } else { result };
         }
         let result = self.attempt(runner, hook, ctx);
         if result.is_ok() || !self.rebuild(runner, ctx)? {
@@ -74,6 +75,7 @@ impl Resident {
         self.grown_bytes = (self.grown_bytes + runner.used_bytes()).saturating_sub(used_bytes);
         let room_bytes = runner.limit_bytes().saturating_sub(self.snapshot.len());
         if is_plainly_storable
+            && ctx.is_repeatable()
             && !self.journal.outweighs(self.weight * JOURNAL_BYTES_PER_WEIGHT)
             && self.grown_bytes < room_bytes.min((1 << 20) + 4 * self.snapshot.len())
         {
@@ -83,8 +85,12 @@ impl Resident {
         self.checkpoint(runner, hook)
     }
 
+    pub fn snapshot(&self) -> &[u8] {
+        &self.snapshot
+    }
+
     /// Brings the snapshot up to date.
-    fn settle(&mut self, runner: &mut Runner, ctx: &mut HookContext<'_>) -> Result<(), Failure> {
+    pub fn settle(&mut self, runner: &mut Runner, ctx: &mut HookContext<'_>) -> Result<(), Failure> {
         if !self.journal.is_empty() && self.checkpoint(runner, Hook::Instantiation).is_err() {
             self.rebuild(runner, ctx)?;
         }

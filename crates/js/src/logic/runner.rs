@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use eventlets_engine::{Failure, Hook, HookContext};
+use eventlets_engine::{Failure, Hook, HookContext, StateOutline};
 use eventlets_model::Diagnostic;
 
 use crate::layout::Layout;
-use crate::quickjs::{Scope, Thrown, Val, enter};
+use crate::quickjs::{Scope, Stop, Thrown, Val, enter};
 use crate::realm::Realm;
-use crate::state::{Checked, Form, Packer, Unstorable, refill, unpack};
+use crate::state::{Checked, Form, Packer, Unstorable, open, refill, store, unpack};
 
 pub(crate) const HOOKS: [&str; 5] = ["onInstantiation", "onEvent", "onTimer", "onExpiration", "onRemove"];
 
@@ -35,7 +35,11 @@ impl Runner {
             Ok((hooks.collect::<Result<_, Thrown>>()?, prototype, realm.converter.helpers.named("ctx")?))
         };
         let (hooks, prototype, ctx) = read().map_err(|thrown| *realm.explain_thrown(thrown, ""))?;
-        Ok(Self { packer: Packer::default(), hooks, prototype, ctx, spare: None, realm })
+        let mut runner = Self { packer: Packer::default(), hooks, prototype, ctx, spare: None, realm };
+        // Only a constructed instance shows the packer the class's private methods, which a restored one needs.
+        let sample = construct_sample(&runner.realm, false)?;
+        runner.pack(&sample, Hook::Instantiation).map_err(|failure| *failure)?;
+        Ok(runner)
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -71,8 +75,72 @@ impl Runner {
         let Realm { vm, converter, budget, .. } = &self.realm;
         let mut scope = Scope { converter, ctx, was_used: false };
         let result = enter(&mut scope, || vm.run(budget.memory_bytes, is_timed, script));
-        let result = result.map_err(|stop| self.realm.explain(stop, member));
+        let result = match result {
+            Ok(()) if !scope.was_used || !scope.ctx.is_waiting() => Ok(()),
+            result => Err(self.explain_stop(result.err(), member, scope.ctx)),
+        };
         result.and(self.realm.check_sharing()).map(|()| scope.was_used)
+    }
+
+    #[cold]
+    fn explain_stop(&self, stop: Option<Stop>, member: &str, ctx: &mut HookContext<'_>) -> Failure {
+        if matches!(stop, Some(Stop::OutOfTime(_) | Stop::OutOfMemory(_))) {
+            ctx.stop_waiting();
+        }
+        match stop.filter(|_| !ctx.is_waiting()) {
+            Some(stop) => self.realm.explain(stop, member),
+            None => Diagnostic::new("it waits for a reply").into(),
+        }
+    }
+
+    /// Appends packed bytes in their stored form.
+    pub fn store(&self, packed: &[u8], out: &mut Vec<u8>) -> Result<(), Failure> {
+        store(packed, &self.packer.names, out)
+            .ok_or_else(|| Diagnostic::new("the packed state is damaged").into())
+    }
+
+    /// See `upgrade.js`.
+    pub fn upgrade(
+        &mut self,
+        state: &[u8],
+        [from, to]: [&StateOutline; 2],
+        migrates: bool,
+        ctx: &mut HookContext<'_>,
+    ) -> Result<Vec<u8>, Failure> {
+        let (Realm { converter, class, .. }, js) = (&self.realm, self.realm.vm.js);
+        let explain = |thrown| self.realm.explain_thrown(thrown, "");
+        let plain = |stored: &[u8]| {
+            let packed = open(stored)
+                .ok_or_else(|| Diagnostic::new("its state is that of an eventlet in another language"))?;
+            let object = converter.prototype_of(crate::convert::Builtin::Object);
+            unpack(converter, &Default::default(), object, packed).map_err(explain)
+        };
+        let names = |outline: &StateOutline| {
+            js.array(outline.fields.iter().map(|name| js.string(name))).map_err(explain)
+        };
+        let (old, old_initial, old_names, new_names) =
+            (plain(state)?, plain(&from.initial)?, names(from)?, names(to)?);
+        let is_new_migration = js.bool(migrates && to.migration.is_some() && to.migration != from.migration);
+        let mut result = js.undefined();
+        self.guarded("migrate", ctx, true, || {
+            let upgrade = converter.helpers.named("upgrade")?;
+            result = upgrade.apply([
+                &class.construct()?,
+                &old,
+                &old_initial,
+                &old_names,
+                &new_names,
+                &is_new_migration,
+                &self.ctx,
+            ])?;
+            Ok(js.undefined())
+        })?;
+        if let Some(refusal) = result.as_string() {
+            return Err(Diagnostic::new(refusal).into());
+        }
+        self.pack(&result, Hook::Instantiation)?;
+        let mut stored = Vec::new();
+        self.store(&self.packer.bytes, &mut stored).map(|()| stored)
     }
 
     /// Also says whether every instance would come out the same.
@@ -148,12 +216,13 @@ impl Runner {
 
     #[inline]
     pub fn pack(&mut self, object: &Val, hook: Hook<'_>) -> Result<(), Failure> {
-        let packed = self.packer.pack(&self.realm.converter, object, self.realm.budget.memory_bytes);
+        let packed = self.packer.pack(&self.realm.converter, object, self.limit_bytes());
         packed.map_err(|error| explain(&self.realm, &error, hook.name()))
     }
 
+    #[inline]
     pub fn limit_bytes(&self) -> usize {
-        self.realm.budget.memory_bytes
+        self.realm.vm.allowance(self.realm.budget.memory_bytes)
     }
 
     /// Runs a hook, and says whether all that it put into any object is fit to be state.
@@ -173,21 +242,30 @@ impl Runner {
     }
 }
 
-/// Refuses a class whose every instance would be unstorable from the start. Returns the fields that
-/// start with a value.
-pub(crate) fn check_initial_state(realm: &Realm) -> Result<Vec<String>, Diagnostic> {
+fn construct_sample(realm: &Realm, is_timed: bool) -> Result<Val, Diagnostic> {
     let mut object = realm.vm.js.undefined();
-    let constructed = realm.vm.run(realm.budget.memory_bytes, true, || {
+    let constructed = realm.vm.run(realm.budget.memory_bytes, is_timed, || {
         object = realm.class.construct()?;
         Ok(realm.vm.js.undefined())
     });
     constructed.map_err(|stop| *realm.explain(stop, "constructor"))?;
     realm.check_sharing().map_err(|failure| *failure)?;
-    let packed = Packer::default().pack(&realm.converter, &object, realm.budget.memory_bytes);
+    Ok(object)
+}
+
+/// Refuses a class whose every instance would be unstorable from the start. Returns the stored form
+/// of a new instance, and the fields that start with a value.
+pub(crate) fn check_initial_state(realm: &Realm) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
+    let (object, mut packer, mut stored) = (construct_sample(realm, true)?, Packer::default(), Vec::new());
+    let packed = packer.pack(&realm.converter, &object, realm.budget.memory_bytes);
     packed.map_err(|error| *explain(realm, &error, error.member()))?;
+    store(&packer.bytes, &packer.names, &mut stored);
     let is_set = |value: Val| !value.is_nullish() && value.as_string().is_none_or(|text| !text.is_empty());
     let keys = realm.vm.js.ok(object.keys()).map(|keys| keys.to_vec()).unwrap_or_default();
-    Ok(keys.iter().filter(|key| object.get(key).is_ok_and(is_set)).flat_map(|key| key.to_text()).collect())
+    Ok((
+        stored,
+        keys.iter().filter(|key| object.get(key).is_ok_and(is_set)).flat_map(|key| key.to_text()).collect(),
+    ))
 }
 
 fn explain(realm: &Realm, error: &Unstorable, member: &str) -> Failure {

@@ -156,7 +156,13 @@ impl Vm {
             qjs::JS_UpdateStackTop(self.raw.0);
             qjs::JS_SetGCThreshold(self.raw.0, (self.used_bytes() + memory_bytes / 2) as _);
         }
-        self.heap.limit.set(self.used_bytes().saturating_add(memory_bytes));
+        self.heap.limit.set(self.used_bytes().saturating_add(self.allowance(memory_bytes)));
+    }
+
+    /// The budget, unless budgets are lifted.
+    #[inline]
+    pub fn allowance(&self, memory_bytes: usize) -> usize {
+        if self.heap.watch.is_lenient() { usize::MAX / 2 } else { memory_bytes }
     }
 }
 

@@ -1,11 +1,11 @@
 //! The modules of one eventlet: read once, so that every engine runs the same text.
 
+mod fields;
 mod outline;
 mod share;
 mod stores;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use eventlets_model::{Diagnostic, Place};
 use oxc_allocator::Allocator;
@@ -17,6 +17,15 @@ pub(crate) use outline::Outline;
 
 const MAX_SOURCE_BYTES: usize = 4 << 20;
 
+/// The files of an app, by their path within its folder.
+pub trait Files {
+    /// Refuses a file above `limit_bytes`, and an import that leads out of the app.
+    fn read(&self, name: &str, limit_bytes: usize, is_import: bool) -> Result<Vec<u8>, String>;
+
+    /// The path as the user would write it.
+    fn path_of(&self, name: &str) -> String;
+}
+
 pub(crate) struct Module {
     /// The path as the user would write it.
     path: String,
@@ -25,6 +34,8 @@ pub(crate) struct Module {
     insertions: Vec<(usize, String)>,
     imports: Vec<(String, usize)>,
     pub outline: Outline,
+    /// The fields of an instance that the code names.
+    fields: Vec<String>,
 }
 
 impl Module {
@@ -57,8 +68,8 @@ impl Module {
     }
 
     fn parse(path: String, name: &str, text: String) -> Result<Self, Diagnostic> {
-        let mut module =
-            Self { path, text, insertions: Vec::new(), imports: Vec::new(), outline: Outline::default() };
+        let (insertions, imports, outline, fields) = Default::default();
+        let mut module = Self { path, text, insertions, imports, outline, fields };
         if name.ends_with(".json") {
             module.insertions.push((0, "export default ".to_owned()));
             return Ok(module);
@@ -95,6 +106,7 @@ impl Module {
         // A file may end right after an expression, whose parenthesis must close first.
         self.insertions.sort_by_key(|(offset, text)| (*offset, text != ")"));
         self.outline = Outline::of(&built.semantic);
+        self.fields = fields::named_in(&built.semantic);
         let requests = parsed.module_record.requested_modules.iter();
         self.imports = requests.map(|(name, uses)| (name.to_string(), uses[0].span.start as usize)).collect();
         self.imports.sort_by_key(|(_, offset)| *offset);
@@ -109,15 +121,15 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    pub fn read(root: &Path, entry: &str) -> Result<Self, Diagnostic> {
+    pub fn read(files: &dyn Files, entry: &str) -> Result<Self, Diagnostic> {
         let mut modules = BTreeMap::new();
         let mut pending = vec![(entry.to_owned(), None::<Place>)];
         while let Some((name, importer)) = pending.pop() {
             if modules.contains_key(&name) {
                 continue;
             }
-            let path = root.join(&name).display().to_string();
-            let text = read_text(root, &name, importer.is_some())
+            let path = files.path_of(&name);
+            let text = read_text(files, &name, importer.is_some())
                 .map_err(|cause| Diagnostic::at(importer, format!("cannot read {path}: {cause}")))?;
             let module = Module::parse(path, &name, text)?;
             for (specifier, offset) in &module.imports {
@@ -133,6 +145,18 @@ impl Sources {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.modules.keys().map(String::as_str)
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        self.modules
+            .values()
+            .fold(0, |seed, module| xxhash_rust::xxh3::xxh3_64_with_seed(module.text.as_bytes(), seed))
+    }
+
+    /// The fields of an instance that any of the modules names.
+    pub fn fields(&self) -> Vec<String> {
+        let all = self.modules.values().flat_map(|module| module.fields.iter().cloned());
+        all.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn get(&self, name: &str) -> Option<&Module> {
@@ -198,21 +222,8 @@ pub(crate) fn resolve(importer: &str, specifier: &str) -> Result<String, String>
     Ok(parts.join("/"))
 }
 
-fn read_text(root: &Path, name: &str, is_import: bool) -> Result<String, String> {
-    let read = || {
-        let path = root.join(name).canonicalize()?;
-        if is_import && !path.starts_with(Path::new(".").join(root).canonicalize()?) {
-            return Err(std::io::Error::other("it links to a file outside the app's folder"));
-        }
-        if path.metadata()?.len() > MAX_SOURCE_BYTES as u64 {
-            return Err(std::io::Error::other(format!(
-                "it is larger than the limit of {} MiB",
-                MAX_SOURCE_BYTES >> 20
-            )));
-        }
-        std::fs::read(path)
-    };
-    let bytes = read().map_err(|error| error.to_string())?;
+fn read_text(files: &dyn Files, name: &str, is_import: bool) -> Result<String, String> {
+    let bytes = files.read(name, MAX_SOURCE_BYTES, is_import)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed || text.contains('\0') {
         return Err("it is not UTF-8 text; save it as UTF-8".to_owned());

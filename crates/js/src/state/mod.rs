@@ -1,9 +1,10 @@
 //! An instance's fields as bytes.
 //!
 //! Packing is how state is checked, how it is undone, and how small state is kept between hooks.
-//! The bytes refer to this process's table of names, so they are not a stored format.
+//! The bytes refer to this process's table of names. With those spelled out they are the stored form.
 
 mod pack;
+mod stored;
 mod unpack;
 
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 pub(crate) use pack::{Checked, Packer, Unstorable};
+pub(crate) use stored::{open, show, store};
 pub(crate) use unpack::{refill, unpack};
 
 use crate::quickjs::{Atom, Js, Thrown, Val};
@@ -45,6 +47,7 @@ const MAX_NAMES: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Names {
     atoms: Vec<Atom>,
+    texts: Vec<Vec<u8>>,
     by_id: HashMap<u32, u16>,
     /// The hidden fields by which QuickJS lets an instance call its class's private methods.
     brands: Vec<Atom>,

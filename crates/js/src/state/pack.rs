@@ -191,6 +191,7 @@ impl Walk<'_> {
             return Ok(Some(SPELLED_OUT));
         }
         let index = names.atoms.len() as u16;
+        names.texts.push(name.with_bytes(<[u8]>::to_vec)?);
         names.atoms.push(key.clone());
         names.by_id.insert(key.id(), index);
         Ok(Some(index))

@@ -27,6 +27,7 @@ fn decode_any(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malfo
     }
     reader.fields(1)?;
     reader.json.finish().map_err(invalid)?;
+    reader.draft.is_plain = typing.is_empty();
     reader.draft.finish();
     Ok(())
 }

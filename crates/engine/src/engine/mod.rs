@@ -1,18 +1,20 @@
 //! Takes inputs in turn, and works off their consequences in the order of the contract.
 
+mod durable;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use eventlets_model::time::format_instant;
-use eventlets_model::{
-    Block, Diagnostic, Event, Key, KeyBuf, Millis, Origin, OwnedEvent, Typing, excerpt, json,
-};
+use eventlets_model::{Block, Diagnostic, Event, Key, KeyBuf, Millis, Origin, Typing, excerpt, json};
 
 use crate::bus::{Bus, Posted};
 use crate::effects::Cause;
 use crate::population::{Population, World};
-use crate::{App, Effects, Network, Report, Route, Slot, Stats, Status, Validity, Watch};
+use crate::{
+    App, Command, CommandError, Effects, Network, Outside, Report, Route, Slot, Stats, Status, Watch,
+};
 
 /// How many instances one call serves at most, so that a driver stays responsive.
 const STEPS_PER_CALL: usize = 4096;
@@ -20,17 +22,19 @@ const STEPS_PER_CALL: usize = 4096;
 /// Below this many, the instances stay in the processor's cache unaided.
 const FEW_INSTANCES: usize = 4096;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
     /// How many events a paused instance is kept. `None` where nothing can resume it: they are only counted.
     pub mailbox_events: Option<usize>,
     /// Without a clock, anything that would fall due is a fault.
     pub has_clock: bool,
+    /// The fields that hold an event's time, beside those with a usual name.
+    pub time_fields: Vec<String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { mailbox_events: Some(100_000), has_clock: true }
+        Self { mailbox_events: Some(100_000), has_clock: true, time_fields: Vec::new() }
     }
 }
 
@@ -40,31 +44,6 @@ pub enum Progress {
     Done,
     /// Take the effects, and call again.
     More,
-}
-
-#[derive(Clone, Debug)]
-pub enum Command {
-    /// Also lifts a bar from recreation.
-    Instantiate {
-        params: Option<OwnedEvent>,
-        validity: Option<Box<Validity>>,
-    },
-    Complete,
-    Remove,
-    Pause,
-    Resume,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum CommandError {
-    #[error("there is no such eventlet")]
-    NoEventlet,
-    #[error("there is no such instance")]
-    NoInstance,
-    #[error("the instance exists")]
-    Exists,
-    #[error("onInstantiation failed")]
-    HookFailed,
 }
 
 /// Instances of one eventlet whose turn has come, last first.
@@ -83,6 +62,13 @@ pub struct Engine {
     /// The eventlets whose instances are yet to fire at this instant, last first.
     due_eventlets: Vec<usize>,
     due: Turn,
+    /// Whether `due` is under way. Instances on the shelf take part without being in its list.
+    is_turn_open: bool,
+    /// Whether these turns are not the first of this instant, and who was last counted for that.
+    repeat: Option<Option<usize>>,
+    /// How many instances were fired and events delivered. What is in memory has no say in it.
+    steps: u64,
+    step_limit: u64,
     /// Whether an advance is under way.
     is_working: bool,
     /// The eventlets that the end of input is yet to remove, last first.
@@ -108,6 +94,13 @@ impl Engine {
             cause: Cause::Clock,
             effects: Effects::default(),
             staged: Default::default(),
+            exchanges: Vec::new(),
+            outside: None,
+            last_question: 0,
+            shelf: None,
+            next_id: Origin::default(),
+            calls: 0,
+            rerun: None,
         };
         Ok(Self {
             world,
@@ -115,12 +108,20 @@ impl Engine {
             agenda: BinaryHeap::new(),
             due_eventlets: Vec::new(),
             due: Turn::default(),
+            is_turn_open: false,
+            repeat: None,
+            steps: 0,
+            step_limit: u64::MAX,
             is_working: false,
             ending_eventlets: None,
             ending: Turn::default(),
             with_own_untils: BTreeSet::new(),
             scratch: Default::default(),
         })
+    }
+
+    pub fn connect(&mut self, outside: Box<dyn Outside>) {
+        self.world.outside = Some(outside);
     }
 
     #[inline]
@@ -164,24 +165,55 @@ impl Engine {
     fn work_until(&mut self, time: Millis) -> Progress {
         self.is_working = true;
         for _ in 0..STEPS_PER_CALL {
-            if self.world.effects.is_full() {
+            if self.world.effects.is_full() || self.steps >= self.step_limit {
                 break;
             }
-            if let Some(slot) = self.due.slots.pop() {
-                self.with_population(self.due.eventlet, |population, world| population.fire(slot, world));
+            if self.is_turn_open {
+                self.fire_next();
             } else if let Some(eventlet) = self.due_eventlets.pop() {
-                self.due.eventlet = eventlet;
+                (self.due.eventlet, self.is_turn_open) = (eventlet, true);
                 self.populations[eventlet].collect_due(self.world.now, &mut self.due.slots);
-            } else if self.world.bus.as_ref().is_some_and(Bus::is_endless) {
-                self.break_cycle();
-            } else if let Some(posted) = self.world.bus.as_mut().and_then(Bus::take) {
-                self.deliver_posted(&posted);
-            } else if !self.open_next_instant(time) {
+            } else if !self.take_from_bus() && !self.open_next_instant(time) {
                 self.is_working = false;
                 return Progress::Done;
             }
         }
         Progress::More
+    }
+
+    #[inline]
+    fn fire_next(&mut self) {
+        let (id, calls) = (self.due.eventlet, self.world.calls);
+        match self.populations[id].next_in_turn(&mut self.due.slots, &mut self.world) {
+            Some(Some(slot)) => self.with_population(id, |population, world| population.fire(slot, world)),
+            Some(None) => {}
+            None => {
+                self.is_turn_open = false;
+                self.announce(id);
+            }
+        }
+        if self.world.calls != calls {
+            self.steps += 1;
+            if let (Some(counted), Some(bus)) = (&mut self.repeat, &mut self.world.bus)
+                && counted.replace(id) != Some(id)
+            {
+                bus.step(id as u32);
+            }
+        }
+    }
+
+    /// `false` if the bus is empty.
+    #[inline]
+    fn take_from_bus(&mut self) -> bool {
+        if self.world.bus.as_ref().is_some_and(Bus::is_endless) {
+            self.break_cycle();
+        } else if let Some(posted) = self.world.bus.as_mut().and_then(Bus::take) {
+            self.deliver_posted(&posted);
+        } else {
+            return false;
+        }
+        self.steps += 1;
+        true
     }
 
     /// Moves the clock to the next time up to `limit` at which something may be due.
@@ -191,6 +223,7 @@ impl Engine {
             return false;
         };
         let is_later = due > self.world.now;
+        self.repeat = (!is_later).then_some(None);
         if is_later {
             self.world.now = due;
             self.begin(Cause::Clock);
@@ -208,9 +241,6 @@ impl Engine {
                 continue;
             }
             self.due_eventlets.push(id);
-            if !is_later && let Some(bus) = &mut self.world.bus {
-                bus.step(id as u32);
-            }
         }
         self.due_eventlets.sort_unstable_by_key(|&id| Reverse(id));
         true
@@ -239,6 +269,7 @@ impl Engine {
     #[inline]
     pub fn deliver(&mut self, position: u64, event: Event<'_>, routes: &[Route]) {
         self.begin(Cause::Input(position));
+        self.steps += 1;
         self.dispatch(event, routes, None);
     }
 
@@ -248,7 +279,7 @@ impl Engine {
         position: u64,
         eventlet: &str,
         key: KeyBuf,
-        command: Command,
+        command: &Command,
     ) -> Result<(), CommandError> {
         let route = self.route_to(eventlet, key).ok_or(CommandError::NoEventlet)?;
         self.begin(Cause::Input(position));
@@ -331,7 +362,7 @@ impl Engine {
         let skipped = (!publisher.feedback).then_some(posted.publisher);
         match json::decode(&posted.line, &Typing::default(), &mut block) {
             Ok(()) => {
-                block.stamp_last(Some(self.world.now), Origin::default());
+                block.stamp_last(Some(self.world.now), posted.origin);
                 self.world.app.route(block.event(0), &mut candidates, |route| routes.push(route));
                 self.dispatch(block.event(0), &routes, skipped);
             }

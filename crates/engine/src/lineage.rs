@@ -1,0 +1,47 @@
+//! What a new version of an eventlet must know of the one whose state it takes over.
+
+use eventlets_model::Millis;
+use serde::{Deserialize, Serialize};
+
+use crate::{Prototype, Rate};
+
+/// What a program's code shows of its state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StateOutline {
+    /// The fields that the code names.
+    pub fields: Vec<String>,
+    /// The stored form of a new instance's state.
+    #[serde(with = "serde_bytes")]
+    pub initial: Vec<u8>,
+    /// A hash of the migration hook's text.
+    pub migration: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lineage {
+    pub name: String,
+    pub fingerprint: u64,
+    pub key: Vec<String>,
+    pub has_compound_key: bool,
+    pub timeout: Option<Millis>,
+    pub rate: Option<Rate>,
+    pub at: Option<Millis>,
+    pub has_timers: bool,
+    pub outline: StateOutline,
+}
+
+impl Lineage {
+    pub fn of(prototype: &Prototype) -> Self {
+        Self {
+            name: prototype.name.clone(),
+            fingerprint: prototype.program.fingerprint(),
+            key: prototype.key.texts().map(str::to_owned).collect(),
+            has_compound_key: prototype.key.is_compound(),
+            timeout: prototype.validity.timeout,
+            rate: prototype.validity.rate,
+            at: prototype.validity.at,
+            has_timers: prototype.has_timers,
+            outline: prototype.program.outline(),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The events in the log, received and published alike.
+
+use std::sync::Arc;
+
+use eventlets_engine::Trigger;
+use eventlets_model::{Block, Event, Millis, Typing, json};
+use eventlets_store::{Log, Reader};
+
+use crate::record::{Input, Record};
+use crate::{Id, Output, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kinds {
+    Both,
+    Received,
+    Published,
+}
+
+pub struct Entry<'a> {
+    pub id: Id,
+    pub event: Event<'a>,
+    /// The event's own time, or else the clock's.
+    pub time: Millis,
+    /// `None` for a received event.
+    pub output: Option<&'a Output<'a>>,
+}
+
+impl Entry<'_> {
+    /// Appends the event as JSON on one line, with `$id` and `$cause`.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        Self::write_event(self.event, self.output.map(|output| &output.trigger), out);
+    }
+
+    /// The same for an event that has its id as its origin.
+    pub fn write_event(event: Event<'_>, trigger: Option<&Trigger>, out: &mut Vec<u8>) {
+        let (raw, is_ours) = (event.raw().trim_ascii(), |name: &str| matches!(name, "$id" | "$cause"));
+        let fields = || event.fields().iter();
+        if event.is_plain()
+            && fields().len() > 0
+            && !raw.contains(['\n', '\r'])
+            && !fields().any(|field| is_ours(field.name()))
+        {
+            out.extend_from_slice(&raw.as_bytes()[..raw.len() - 1]);
+            out.push(b',');
+        } else {
+            out.push(b'{');
+            for field in fields().filter(|field| !is_ours(field.name())) {
+                json::write_text(out, field.name());
+                out.push(b':');
+                json::write_value(out, field.value());
+                out.push(b',');
+            }
+        }
+        out.extend_from_slice(format!("\"$id\":\"{}\"", Id::from(event.origin())).as_bytes());
+        if let Some(trigger) = trigger {
+            out.extend_from_slice(b",\"$cause\":");
+            match trigger {
+                Trigger::Event(origin) => json::write_text(out, &Id::from(*origin).to_string()),
+                Trigger::Hook(label) => json::write_text(out, label),
+            }
+        }
+        out.push(b'}');
+    }
+}
+
+pub struct History {
+    log: Arc<Log>,
+    /// `None` where the cursor is within a record.
+    reader: Option<Reader>,
+    cursor: Id,
+    kinds: Kinds,
+    block: Block,
+}
+
+impl History {
+    /// Starts at `cursor`, which is checked by the first read.
+    pub fn new(log: &Arc<Log>, cursor: Id, kinds: Kinds) -> Self {
+        Self { log: log.clone(), reader: None, cursor, kinds, block: Block::default() }
+    }
+
+    /// Where reading goes on.
+    pub fn cursor(&self) -> Id {
+        self.cursor
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.cursor.position >= self.log.end()
+    }
+
+    /// Hands the events of the next record to `visit`, until that says `false`. `false` at the end of the log.
+    pub fn read_record(&mut self, mut visit: impl FnMut(Entry<'_>) -> bool) -> Result<bool> {
+        let mut reader = self.reader.take().map_or_else(|| self.log.read(self.cursor.position), Ok)?;
+        let Some((position, bytes)) = reader.next()? else {
+            self.reader = Some(reader);
+            return Ok(false);
+        };
+        let record = Record::read(position, bytes)?;
+        let (first, received) = (self.cursor.index, record.input.event_count());
+        if let Input::Events(batch) = &record.input
+            && self.kinds != Kinds::Published
+            && first < received
+        {
+            batch.decode(position, &mut self.block)?;
+            let clock = batch.timing.clock_for(None).unwrap_or(record.from);
+            for event in self.block.events_from(first as usize) {
+                let id = Id::from(event.origin());
+                self.cursor = id.successor();
+                if !visit(Entry { id, event, time: event.time().unwrap_or(clock), output: None }) {
+                    return Ok(true);
+                }
+            }
+        }
+        let outputs =
+            (received..).zip(record.outcome.outputs()).take_while(|_| self.kinds != Kinds::Received);
+        for (index, output) in outputs.filter(|(index, _)| *index >= first) {
+            let id = Id { position, index };
+            self.cursor = id.successor();
+            self.block.clear();
+            if json::decode(&String::from_utf8_lossy(output.line), &Typing::default(), &mut self.block)
+                .is_err()
+            {
+                continue;
+            }
+            self.block.number_from(id.into());
+            if !visit(Entry { id, event: self.block.event(0), time: output.time, output: Some(&output) }) {
+                return Ok(true);
+            }
+        }
+        self.cursor = Id::first_at(reader.position());
+        self.reader = Some(reader);
+        Ok(true)
+    }
+}

@@ -1,0 +1,218 @@
+//! Deploys a version of the app. It is first tried on every instance that it would take over.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use eventlets_engine::{App, Command, Engine, Lineage, Progress, Status};
+use eventlets_store::View;
+
+use super::{Node, Order};
+use crate::record::{Input, encoded};
+use crate::{Deployment, Error, Files, Host, Id, Result, Version, keys};
+
+const KEPT_VERSIONS: u64 = 50;
+const VETTED_PER_STEP: usize = 256;
+
+/// What a deployment does to the eventlets, by name.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+impl Plan {
+    fn between(before: &[Lineage], after: &[Lineage]) -> Self {
+        let mut plan = Self::default();
+        for new in after {
+            match find(before, &new.name) {
+                None => plan.added.push(new.name.clone()),
+                Some(old) if encoded(old) != encoded(new) => plan.changed.push(new.name.clone()),
+                Some(_) => {}
+            }
+        }
+        plan.removed = before
+            .iter()
+            .filter(|old| find(after, &old.name).is_none())
+            .map(|old| old.name.clone())
+            .collect();
+        plan
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.changed.is_empty() && self.removed.is_empty()
+    }
+}
+
+/// Lineages are in the order of their names.
+fn find<'a>(lineages: &'a [Lineage], name: &str) -> Option<&'a Lineage> {
+    lineages.binary_search_by(|lineage| lineage.name.as_str().cmp(name)).ok().map(|index| &lineages[index])
+}
+
+/// A trial of a deployment. The node must take no input until it has been deployed or dropped.
+pub struct Vetting {
+    pub plan: Plan,
+    engine: Engine,
+    migrates: bool,
+    view: View,
+    /// The running versions whose instances are yet to be tried, and how far the last has got.
+    untried: Vec<Lineage>,
+    tried_to: Option<CompactString>,
+}
+
+impl Vetting {
+    /// Tries some more instances. The inner error is a refusal.
+    pub fn step(&mut self) -> Result<std::result::Result<Progress, String>> {
+        let Some(from) = self.untried.last() else { return Ok(Ok(Progress::Done)) };
+        let (mut tried, mut result, after) = (0, Ok(()), self.tried_to.take());
+        keys::instances(&self.view, &from.name, after.as_deref(), |key, record| {
+            (tried, result) = (tried + 1, self.engine.vet(from, self.migrates, key, record));
+            self.tried_to = (tried == VETTED_PER_STEP).then(|| key.into());
+            result.is_ok() && tried < VETTED_PER_STEP
+        })?;
+        self.untried.pop_if(|_| self.tried_to.is_none());
+        Ok(result.map(|()| Progress::More))
+    }
+}
+
+impl<H: Host> Node<H> {
+    /// 0 before the first deployment.
+    pub fn version(&self) -> u64 {
+        self.meta.version
+    }
+
+    /// The hash that came with the last app from a command line.
+    pub fn given(&self) -> Option<u64> {
+        self.meta.given
+    }
+
+    pub fn plan(&self, app: &App) -> Plan {
+        Plan::between(&self.meta.lineages, &app.prototypes().iter().map(Lineage::of).collect::<Vec<_>>())
+    }
+
+    /// Without `migrates`, as for a rollback, no migration hook runs. The inner error is a refusal.
+    /// The node must have no unfinished input.
+    pub fn vet(&mut self, app: Arc<App>, migrates: bool) -> Result<std::result::Result<Vetting, String>> {
+        let plan = self.plan(&app);
+        let mut untried = Vec::new();
+        for old in plan.removed.iter().chain(&plan.changed).filter_map(|name| find(&self.meta.lineages, name))
+        {
+            let census = match self.engine.app().prototype(&old.name) {
+                Some(_) => self.engine.census(&old.name),
+                None => {
+                    self.meta.standings.get(&old.name).map(|standing| standing.census).unwrap_or_default()
+                }
+            };
+            let (name, count) = (&old.name, census.total());
+            let held = match census.live() {
+                _ if count == 0 => continue,
+                0 if census.of(Status::Pending) > 0 => "the events kept for it".to_owned(),
+                0 => "its keys that are barred from recreation".to_owned(),
+                1 => "its instance".to_owned(),
+                live => format!("its {live} instances"),
+            };
+            match app.prototype(name).map(Lineage::of) {
+                None => {
+                    return Ok(Err(format!(
+                        "the new app lacks {name}, and would drop {held}; undeploy it first"
+                    )));
+                }
+                Some(new)
+                    if (&new.key, new.has_compound_key) != (&old.key, old.has_compound_key)
+                        && old.key.len() + new.key.len() > 0 =>
+                {
+                    let [before, after] = [old, &new].map(|lineage| format!("[{}]", lineage.key.join(", ")));
+                    return Ok(Err(format!(
+                        "the `key` of {name} changes from {before} to {after}, which would strand {held}; undeploy it first"
+                    )));
+                }
+                Some(_) => untried.push(old.clone()),
+            }
+        }
+        let mut engine = match Engine::new(app, self.settings.config.clone(), &self.watch) {
+            Ok(engine) => engine,
+            Err(error) => return Ok(Err(error.to_string())),
+        };
+        engine.take_up(self.ledger.shelf(), self.engine.now(), 0, |_| None);
+        let view = if untried.is_empty() { self.ledger.checkpoint() } else { self.instances()? };
+        Ok(Ok(Vetting { plan, engine, migrates, view, untried, tried_to: None }))
+    }
+
+    /// Switches to an app that has passed its trial. A sweep then takes its instances over.
+    pub fn deploy(
+        &mut self,
+        vetted: Vetting,
+        files: &Files,
+        sinks: Vec<String>,
+        given: Option<u64>,
+    ) -> Result<()> {
+        let (app, migrates) = (vetted.engine.app().clone(), vetted.migrates);
+        drop(vetted);
+        let files = files.iter().map(|(name, bytes)| (name.clone(), bytes.clone().into())).collect();
+        let lineages = app.prototypes().iter().map(Lineage::of).collect();
+        self.next_app = Some(app);
+        self.seal()?;
+        self.log(Input::Deploy(Box::new(Deployment { files, lineages, migrates, sinks, given })))
+    }
+
+    pub(super) fn build(&self, deployment: &Deployment) -> Result<Arc<App>> {
+        (self.settings.builder)(&deployment.files())
+            .map_err(|cause| Error::Other(format!("the deployed app no longer loads: {cause}")))
+    }
+
+    pub(super) fn switch_to(&mut self, deployment: &Deployment) -> Result<()> {
+        let app = self.next_app.take().map_or_else(|| self.build(deployment), Ok)?;
+        self.checkpoint()?;
+        self.collect();
+
+        let (position, meta) = (self.frames.end(), &mut self.meta);
+        let plan = Plan::between(&meta.lineages, &deployment.lineages);
+        let upgrade = |old: &Lineage| Order {
+            eventlet: old.name.clone(),
+            monitor: None,
+            command: Some(Command::Upgrade { from: Box::new(old.clone()), migrates: deployment.migrates }),
+        };
+        let orders: Vec<Order> =
+            plan.changed.iter().filter_map(|name| find(&meta.lineages, name)).map(upgrade).collect();
+        meta.standings.retain(|name, _| find(&deployment.lineages, name).is_some());
+        let cursor =
+            |name: &String| (name.clone(), meta.sinks.get(name).copied().unwrap_or(Id::first_at(position)));
+        meta.sinks = deployment.sinks.iter().map(cursor).collect();
+        (meta.version, meta.given) = (meta.version + 1, deployment.given.or(meta.given));
+        meta.lineages.clone_from(&deployment.lineages);
+
+        let eventlets = meta.lineages.iter().map(|lineage| lineage.name.clone()).collect();
+        self.ledger.put(
+            keys::numbered(keys::VERSIONS, meta.version),
+            &Version { number: meta.version, wall: self.wall, eventlets },
+        );
+        self.ledger.put(keys::numbered(keys::DEPLOYMENTS, meta.version), deployment);
+        if let Some(oldest) = meta.version.checked_sub(KEPT_VERSIONS) {
+            [keys::VERSIONS, keys::DEPLOYMENTS]
+                .into_iter()
+                .for_each(|kind| self.ledger.delete(keys::numbered(kind, oldest)));
+        }
+        self.install(app)?;
+        self.begin_sweep(&orders);
+        Ok(())
+    }
+
+    /// Makes a new engine, with all instances on the shelf.
+    pub(super) fn install(&mut self, app: Arc<App>) -> Result<()> {
+        let meta = &self.meta;
+        let is_same = |lineage: &Lineage| {
+            app.prototype(&lineage.name)
+                .is_some_and(|built| built.program.fingerprint() == lineage.fingerprint)
+        };
+        self.is_foreign = !meta.lineages.iter().all(is_same) || meta.lineages.len() != app.prototypes().len();
+        let engine = Engine::new(app, self.settings.config.clone(), &self.watch);
+        self.engine =
+            engine.map_err(|error| Error::Other(format!("the deployed app no longer starts: {error}")))?;
+        self.engine.take_up(self.ledger.shelf(), meta.now, meta.last_question, |name| {
+            meta.standings.get(name).cloned()
+        });
+        self.engine.connect(Box::new(self.reads.clone()));
+        self.focus.clone().into_iter().for_each(|(eventlet, key)| self.engine.focus(eventlet, key));
+        self.ledger.check()
+    }
+}

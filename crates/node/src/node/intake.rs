@@ -1,0 +1,281 @@
+//! Events and the passing of time: work that may take several records.
+
+use std::sync::Arc;
+
+use eventlets_engine::{App, Command, Progress, Route};
+use eventlets_model::time::DAY;
+use eventlets_model::{Block, Event, Millis};
+use eventlets_store::Position;
+use serde::{Deserialize, Serialize};
+
+use super::{Budget, Clock, Node};
+use crate::record::{Batch, Input, Timing};
+use crate::{Host, Id, Letter, LetterCause, Result, keys};
+
+/// The driver is asked for the time after this many steps.
+const STEPS_PER_LOOK: u64 = 128;
+const WARMED_ROUTES: usize = 32;
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+const MAX_SPARE_BLOCKS: usize = 16;
+const MAX_SPARE_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Idempotency {
+    #[serde(with = "serde_bytes")]
+    pub key: Vec<u8>,
+    /// A hash of the body, to tell a repeat from another request under the same key.
+    pub body: u64,
+}
+
+/// What became of a batch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub position: Position,
+    pub accepted: u32,
+    pub late: u32,
+    pub strays: u32,
+    pub body: u64,
+    pub expiry: Millis,
+}
+
+/// The work on a batch that needs no state, and so is done on any thread.
+pub struct Prepared {
+    routed: Routed,
+    stored: Vec<u8>,
+    /// The records that could not be read.
+    pub unreadable: Vec<LetterCause>,
+    pub idempotency: Option<Idempotency>,
+}
+
+impl Prepared {
+    pub fn new(app: &Arc<App>, block: Block) -> Self {
+        let mut stored = Vec::with_capacity(block.text_len() + 12 * block.len());
+        block.events().for_each(|event| event.store(&mut stored));
+        Self { routed: Routed::new(app, block), stored, unreadable: Vec::new(), idempotency: None }
+    }
+}
+
+struct Routed {
+    app: Arc<App>,
+    block: Block,
+    routes: Vec<Route>,
+    /// For each event, where its routes end.
+    ends: Vec<u32>,
+}
+
+impl Routed {
+    fn new(app: &Arc<App>, block: Block) -> Self {
+        let (mut routes, mut candidates) = (Vec::with_capacity(block.len()), Vec::new());
+        let route = |event| {
+            app.route(event, &mut candidates, |route| routes.push(route));
+            routes.len() as u32
+        };
+        let ends = block.events().map(route).collect();
+        Self { app: app.clone(), block, routes, ends }
+    }
+}
+
+pub(super) struct Intake {
+    routed: Routed,
+    timing: Timing,
+    position: Position,
+    next: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedIntake {
+    batch: Batch,
+    position: Position,
+    next: usize,
+}
+
+impl Intake {
+    pub fn save(&self) -> SavedIntake {
+        let (block, mut events) = (&self.routed.block, Vec::new());
+        block.events().for_each(|event| event.store(&mut events));
+        let batch = Batch { timing: self.timing, idempotency: None, count: block.len() as u32, events };
+        SavedIntake { batch, position: self.position, next: self.next }
+    }
+}
+
+impl<H: Host> Node<H> {
+    /// The receipt of the batch that had this key in the last 24 hours.
+    pub fn receipt_for(&self, prepared: &Prepared) -> Result<Option<Receipt>> {
+        let Some(Idempotency { key, .. }) = &prepared.idempotency else { return Ok(None) };
+        Ok(self.ledger.get::<Receipt>(&keys::receipt(key))?.filter(|receipt| receipt.expiry > self.wall))
+    }
+
+    /// Logs the batch as one, and starts on it. The node must not be busy.
+    pub fn take_events(
+        &mut self,
+        prepared: Prepared,
+        is_time_up: &mut dyn FnMut() -> bool,
+    ) -> Result<Receipt> {
+        let Prepared { mut routed, stored, unreadable, idempotency } = prepared;
+        if !Arc::ptr_eq(&routed.app, self.engine.app()) {
+            routed = Routed::new(self.engine.app(), routed.block);
+        }
+        let (timing, time) = match self.meta.clock {
+            Some(Clock::Event) => {
+                (Timing::Own { horizon: self.wall + self.settings.max_jump }, self.engine.now())
+            }
+            _ => (Timing::Arrival(self.arrival()), self.arrival()),
+        };
+        let (position, count) = (self.position(), routed.block.len() as u32);
+        routed.block.number_from(Id::first_at(position).into());
+        self.intake = Some(Intake { routed, timing, position, next: 0 });
+        self.outcome.letters.extend(unreadable.into_iter().map(|cause| Letter { time, cause }));
+        self.log_within(Input::Events(Batch { timing, idempotency, count, events: stored }), is_time_up)?;
+        Ok(self.receipt)
+    }
+
+    /// Starts to move the clock. The node must not be busy.
+    pub fn advance(&mut self, time: Millis, is_time_up: &mut dyn FnMut() -> bool) -> Result<()> {
+        self.log_within(Input::Advance(time), is_time_up)
+    }
+
+    /// Brings an arrival clock up to the time of day. That takes a record only if something is due.
+    pub fn tick(&mut self, is_time_up: &mut dyn FnMut() -> bool) -> Result<()> {
+        if self.meta.clock != Some(Clock::Arrival) || self.is_busy() || self.engine.skip_to(self.wall) {
+            return Ok(());
+        }
+        self.advance(self.arrival(), is_time_up)
+    }
+
+    /// The buffers of batches that are done, to decode others into.
+    pub fn take_spare_blocks(&mut self) -> impl Iterator<Item = Block> {
+        self.spare_blocks.drain(..)
+    }
+
+    fn arrival(&self) -> Millis {
+        self.wall.max(self.engine.now())
+    }
+
+    pub(super) fn restore_intake(&mut self) -> Result<()> {
+        let Some(SavedIntake { batch, position, next }) = self.meta.intake.take() else { return Ok(()) };
+        self.open_batch(&batch, position, next)
+    }
+
+    fn open_batch(&mut self, batch: &Batch, position: Position, next: usize) -> Result<()> {
+        let mut block = self.spare_blocks.pop().unwrap_or_default();
+        batch.decode(position, &mut block)?;
+        self.intake = Some(Intake {
+            routed: Routed::new(self.engine.app(), block),
+            timing: batch.timing,
+            position,
+            next,
+        });
+        Ok(())
+    }
+
+    pub(super) fn begin_intake(&mut self, batch: &Batch) -> Result<()> {
+        let position = self.position();
+        if self.is_rerun {
+            self.open_batch(batch, position, 0)?;
+        }
+        let body = batch.idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
+        self.receipt =
+            Receipt { position, accepted: batch.count, late: 0, strays: 0, body, expiry: self.wall + DAY };
+        if let (Timing::Own { .. }, Some(intake)) = (batch.timing, &self.intake) {
+            let times = || intake.routed.block.events().filter_map(Event::time);
+            let mut clock = self.now().unwrap_or(Millis::MIN);
+            for time in times().map(|time| batch.timing.clock_for(Some(time))) {
+                self.receipt.strays += u32::from(time.is_none());
+                self.receipt.late += u32::from(time.is_some_and(|time| time < clock));
+                clock = clock.max(time.unwrap_or(clock));
+            }
+            let first = times().find_map(|time| batch.timing.clock_for(Some(time)));
+            first.map_or(Ok(()), |first| self.start_clock(first))?;
+        }
+        if let Some(Idempotency { key, .. }) = &batch.idempotency {
+            self.ledger.put(keys::receipt(key), &self.receipt);
+            self.ledger.put(keys::receipt_expiry(self.receipt.expiry, key), &());
+        }
+        Ok(())
+    }
+
+    /// What commands set in motion before an event clock had a time counts from its first.
+    pub(super) fn start_clock(&mut self, time: Millis) -> Result<()> {
+        if std::mem::replace(&mut self.meta.is_started, true) {
+            return Ok(());
+        }
+        let view = self.peek_instances();
+        self.engine.break_off(time);
+        for prototype in self.engine.app().clone().prototypes() {
+            keys::instances(&view, &prototype.name, None, |key, _| {
+                let _ = self.engine.command(
+                    0,
+                    &prototype.name,
+                    super::sweep::text_key(key),
+                    &Command::Postpone(time),
+                );
+                true
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn work(&mut self, mut budget: Budget<'_>) {
+        let is_done = loop {
+            let steps = self.engine.steps();
+            let limit = match budget {
+                Budget::Live(_) => steps + STEPS_PER_LOOK,
+                Budget::Logged { is_done: true, .. } => u64::MAX,
+                Budget::Logged { steps, .. } => steps,
+            };
+            self.engine.limit_steps(limit);
+            let progress = self.work_up_to(limit);
+            self.collect();
+            let is_spent = match &mut budget {
+                _ if progress == Progress::Done => break true,
+                Budget::Live(is_time_up) => is_time_up() || self.outcome.outputs.len() > MAX_OUTPUT_BYTES,
+                Budget::Logged { .. } => self.engine.steps() >= limit,
+            };
+            if is_spent {
+                break false;
+            }
+        };
+        (self.outcome.steps, self.outcome.is_done) = (self.engine.steps(), is_done);
+    }
+
+    fn work_up_to(&mut self, limit: u64) -> Progress {
+        let engine = &mut self.engine;
+        if let Some(Intake { routed: Routed { block, routes, ends, .. }, timing, position, next }) =
+            &mut self.intake
+        {
+            let is_crowded = block.len() > 8 && engine.is_crowded();
+            let mut start = next.checked_sub(1).map_or(0, |before| ends[before] as usize);
+            let mut warmed = start;
+            while *next < block.len() {
+                if is_crowded && start >= warmed {
+                    let mut stretches = routes[start..].chunks(WARMED_ROUTES);
+                    engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
+                    warmed = start + WARMED_ROUTES;
+                }
+                block.warm(*next + 4);
+                let event = block.event(*next);
+                let clock = timing.clock_for(event.time()).unwrap_or(Millis::MIN);
+                if engine.steps() >= limit
+                    || engine.advance(clock) == Progress::More
+                    || engine.steps() >= limit
+                    || engine.effects().is_full()
+                {
+                    return Progress::More;
+                }
+                let end = ends[*next] as usize;
+                engine.deliver(*position, event, &routes[start..end]);
+                (*next, start) = (*next + 1, end);
+            }
+        }
+        if engine.advance(self.meta.until.unwrap_or(Millis::MIN)) == Progress::More {
+            return Progress::More;
+        }
+        let block = self.intake.take().map(|intake| intake.routed.block);
+        let is_worth_keeping =
+            |block: &Block| block.text_len() < MAX_SPARE_BYTES && self.spare_blocks.len() < MAX_SPARE_BLOCKS;
+        let block = block.filter(is_worth_keeping);
+        self.spare_blocks.extend(block);
+        self.meta.until = None;
+        Progress::Done
+    }
+}
