@@ -65,5 +65,10 @@ pub trait Host {
 /// Answers what it can without waiting, such as from a cache.
 pub type Oracle = Box<dyn FnMut(&Ask) -> Option<Answer>>;
 
+/// Work is cut finer in this crate's tests, so that small scenarios reach every seam.
+const fn stride<T: Copy>(real: T, in_tests: T) -> T {
+    if cfg!(test) { in_tests } else { real }
+}
+
 #[cfg(test)]
 mod tests;

@@ -8,10 +8,10 @@ use eventlets_store::{Changes, Position, View};
 use super::intake::Intake;
 use super::{Node, Receipt};
 use crate::ledger::write;
-use crate::{Host, Id, Result, keys};
+use crate::{Host, Id, Result, keys, stride};
 
 /// For a reader, more changed instances than this are rather checkpointed than copied again each time.
-const MAX_PEEKED: usize = 20_000;
+const MAX_PEEKED: usize = stride(20_000, 25);
 const MIN_PURGED: usize = 100_000;
 
 pub(super) struct Last {

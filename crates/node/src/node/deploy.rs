@@ -8,10 +8,10 @@ use eventlets_store::View;
 
 use super::{Node, Order};
 use crate::record::{Input, encoded};
-use crate::{Deployment, Error, Files, Host, Id, Result, Version, keys};
+use crate::{Deployment, Error, Files, Host, Id, Result, Version, keys, stride};
 
 const KEPT_VERSIONS: u64 = 50;
-const VETTED_PER_STEP: usize = 256;
+const VETTED_PER_STEP: usize = stride(256, 3);
 
 /// What a deployment does to the eventlets, by name.
 #[derive(Clone, Debug, Default)]

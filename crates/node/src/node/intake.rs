@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Budget, Clock, Node};
 use crate::record::{Batch, Input, Timing};
-use crate::{Host, Id, Letter, LetterCause, Result, keys};
+use crate::{Host, Id, Letter, LetterCause, Result, keys, stride};
 
 /// The driver is asked for the time after this many steps.
-const STEPS_PER_LOOK: u64 = 128;
+const STEPS_PER_LOOK: u64 = stride(128, 2);
 const WARMED_ROUTES: usize = 32;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const MAX_SPARE_BLOCKS: usize = 16;

@@ -6,10 +6,10 @@ use eventlets_store::{Frames, Log, Position};
 
 use super::{Budget, Node};
 use crate::record::{Input, Record};
-use crate::{Error, Host, Id, LetterCause, Result};
+use crate::{Error, Host, Id, LetterCause, Result, stride};
 
 /// Memory is looked at after this much of the log.
-const BYTES_PER_LOOK: u64 = 256 << 10;
+const BYTES_PER_LOOK: u64 = stride(256 << 10, 1 << 10);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Recovery {

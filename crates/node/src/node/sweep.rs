@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Node;
 use crate::record::Input;
-use crate::{Host, Result, keys};
+use crate::{Host, Result, keys, stride};
 
-const KEYS_PER_RECORD: usize = 512;
+const KEYS_PER_RECORD: usize = stride(512, 3);
 /// A stretch also ends when its records are this large.
 const BYTES_PER_RECORD: usize = 1 << 20;
 

@@ -37,14 +37,10 @@ struct Tally {
     unmatched: HashMap<Vec<u8>, (u64, i64)>,
     unmatched_bytes: usize,
     turn: u64,
-    is_counting: bool,
 }
 
 impl Tally {
     fn count(&mut self, line: &[u8], side: i64) {
-        if !self.is_counting {
-            return;
-        }
         self.turn += 1;
         let Some((_, surplus)) = self.unmatched.get_mut(line) else {
             self.unmatched_bytes += line.len() + 64;
@@ -62,7 +58,7 @@ impl Tally {
     fn notice(&mut self, notice: Notice<'_>) {
         match notice {
             Notice::Published(line) => self.count(line, 1),
-            Notice::Letter(_, letter) if self.is_counting => {
+            Notice::Letter(_, letter) => {
                 self.comparison.dead_letters += 1;
                 let error = match &letter.cause {
                     LetterCause::Hook(letter) => letter.error.to_string(),
@@ -116,8 +112,7 @@ fn too_much(what: &str) -> String {
 impl Past<'_> {
     /// The inner error is a refusal.
     pub fn replay(&self, app: Arc<App>, limit: usize) -> Result<std::result::Result<Comparison, String>> {
-        let (tally, log) =
-            (RefCell::new(Tally { is_counting: self.from.is_none(), ..Tally::default() }), self.folder.log());
+        let (tally, log) = (RefCell::new(Tally::default()), self.folder.log());
         let (mut node, since) = self.open(|notice| tally.borrow_mut().notice(notice))?;
         let (mut reader, end) = (log.read(node.position())?, log.end());
 
@@ -145,21 +140,35 @@ impl Past<'_> {
             )));
         }
 
+        let (mut is_reached, mut is_between_inputs) = (self.has_reached_start(&node), false);
         while let Some((position, bytes)) = reader.next()?.filter(|(position, _)| *position < end) {
             let record = Record::read(position, bytes)?;
-            // An input and its consequences are counted together, or not at all.
-            let is_reached = |from: Millis| {
-                record.from >= from || record.outcome.outputs().any(|output| output.time >= from)
+            // An input and its consequences are counted together or not at all, however many records they take.
+            let begins_input = match record.input {
+                Input::Events(_) | Input::Advance(_) => true,
+                Input::Command { .. } | Input::Sweep(_) => is_between_inputs,
+                _ => false,
             };
-            tally.borrow_mut().is_counting |= self.from.is_some_and(is_reached);
+            if begins_input && !is_reached {
+                tally.take();
+            }
+            if matches!(record.input, Input::Events(_) | Input::Advance(_) | Input::Proceed) {
+                is_between_inputs = record.outcome.is_done;
+            }
             record.outcome.outputs().for_each(|output| tally.borrow_mut().count(output.line, -1));
             self.feed(&mut node, position, record)?;
+            is_reached |= begins_input && self.has_reached_start(&node);
             if tally.borrow().unmatched_bytes > MAX_HELD_BYTES {
                 return Ok(Err(too_much("the differences")));
             }
         }
         drop(node);
-        Ok(Ok(Comparison { since: since.max(self.from), ..tally.into_inner().conclude(limit) }))
+        let tally = if is_reached { tally.into_inner() } else { Tally::default() };
+        Ok(Ok(Comparison { since: since.max(self.from), ..tally.conclude(limit) }))
+    }
+
+    fn has_reached_start(&self, node: &Node<impl Host>) -> bool {
+        self.from.is_none_or(|from| node.engine().now() >= from)
     }
 
     fn deploy(&self, node: &mut Node<impl Host>, app: Arc<App>) -> Result<std::result::Result<(), String>> {
