@@ -38,7 +38,8 @@ mod cli;
 mod native;
 
 pub use api::{App, Context, Error, Event, Eventlet, Key, Object, Result, Spec, Validity, Value};
-pub use eventlets_engine::{Expiry, Removal};
+pub use eventlets_engine::{Delivery, Expiry, Removal};
+pub use native::OldState;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

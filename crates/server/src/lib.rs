@@ -1,1 +1,68 @@
-//! The HTTP server of Eventlets.
+//! The durable server: threads, clocks and HTTP around a [`Node`](eventlets_node::Node).
+//!
+//! ```text
+//! HTTP tasks ─► the driver ─► the log writer ─► replies, streams, sinks, calls
+//! decode, route   runs hooks    one sync a group
+//!                    └────────► the checkpointer
+//! ```
+
+mod api;
+mod deployed;
+mod driver;
+mod metrics;
+mod problem;
+mod shared;
+mod sinks;
+mod start;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use eventlets_engine::App;
+use eventlets_model::Millis;
+
+pub use eventlets_gate::{Tls, TokenSpec};
+pub use eventlets_node::{Clock, Files};
+pub use eventlets_store::{Folder, Retention};
+pub use start::{log_to_stderr, serve};
+
+pub struct Loaded {
+    pub app: Arc<App>,
+    pub warnings: Vec<String>,
+}
+
+/// Loads an app, and names each file in messages as `Files` does.
+pub type Loader = Arc<dyn Fn(&Files) -> Result<Loaded, String> + Send + Sync>;
+
+pub struct Config {
+    pub data: PathBuf,
+    pub listen: String,
+    pub tls: Option<Tls>,
+    pub tokens: Vec<TokenSpec>,
+    /// The environment variables that hold them, which apps cannot read.
+    pub token_variables: Vec<String>,
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+
+    pub loader: Loader,
+    /// The app on the command line.
+    pub given: Option<Files>,
+    /// Where the relative paths of `eventlets.toml` start.
+    pub app_folder: PathBuf,
+    pub accepts_other_binary: bool,
+
+    /// `None` for that of the data folder, which for a new one is arrival time.
+    pub clock: Option<Clock>,
+    pub input: eventlets_input::Options,
+    pub hook_time: Millis,
+    /// Called with an eventlet's name if its hook cannot be stopped.
+    pub on_stuck: fn(&str),
+    pub memory_bytes: usize,
+    pub checkpoint_bytes: u64,
+    pub checkpoint_ms: Millis,
+    pub retention: Retention,
+}
+
+fn wall_time() -> Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+}

@@ -7,7 +7,7 @@ use eventlets_model::time::MAX_DURATION;
 use serde::Serialize;
 
 use crate::native::Scratch;
-use crate::{Error, Key, Object, Result, Validity};
+use crate::{Error, Key, Object, Result, Validity, Value};
 
 /// What a hook can see and do. What it does takes effect when the hook returns `Ok`.
 pub struct Context<'hook, 'a> {
@@ -91,10 +91,21 @@ impl<'a> Context<'_, 'a> {
         Ok(self.inner.renew()?)
     }
 
-    /// The row of a table whose key has this text. An error if the app has no such table.
+    /// The row of a table whose key has this text. An error if the app has no such table. Pass
+    /// any error on with `?`: that is also how the hook waits for a database.
     #[track_caller]
-    pub fn lookup(&self, table: &str, key: impl Display) -> Result<Option<Object<'a>>> {
+    pub fn lookup(&mut self, table: &str, key: impl Display) -> Result<Option<Object<'a>>> {
         Ok(self.inner.lookup(table, model::Value::Text(&key.to_string()))?.map(Object))
+    }
+
+    /// The reply of a service of `eventlets.toml`. Pass any error on with `?`: until the reply is
+    /// there this fails, the hook is undone, and it is run again from its start.
+    #[track_caller]
+    pub fn call(&mut self, service: &str, request: impl Serialize) -> Result<Value<'a>> {
+        match self.inner.call(service, serde_json::to_string(&request)?)? {
+            Some(reply) => Ok(Value(reply)),
+            None => Err(Error::new(format!("the hook waits for `{service}`"))),
+        }
     }
 
     /// The next of the instance's own repeatable random numbers, in `0.0..1.0`.

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Event, Expiry, Removal, Result, Spec};
+use crate::{Context, Event, Expiry, OldState, Removal, Result, Spec};
 
 /// The state and logic of one entity. An instance starts as the `Default`.
 ///
@@ -36,5 +36,11 @@ pub trait Eventlet: Clone + Default + Serialize + DeserializeOwned + 'static {
     /// Runs last.
     fn on_remove(&mut self, reason: Removal, ctx: &mut Context<'_, '_>) -> Result {
         Ok(())
+    }
+
+    /// Converts the state of an earlier binary, where reading it as `Self` would fail or drop a
+    /// field. With `None` or an error, the server refuses to start, and changes nothing.
+    fn migrate(old: OldState<'_>) -> Option<Result<Self>> {
+        None
     }
 }

@@ -1,7 +1,7 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use eventlets_engine::{self as engine, Instantiation, Program, Prototype};
+use eventlets_engine::{self as engine, Delivery, Instantiation, Program, Prototype};
 use eventlets_expr::{Filter, KeyExpr, SyntaxError};
 use eventlets_model::time::{parse_duration, parse_instant};
 use eventlets_model::{Diagnostic, Place};
@@ -94,13 +94,14 @@ pub struct Spec {
     feedback: bool,
     recreate: bool,
     instantiation: Instantiation,
+    delivery: Delivery,
 }
 
 impl Spec {
     /// One instance that gets every event and never expires.
     #[track_caller]
     pub fn new(name: impl Into<String>) -> Self {
-        let (filter, key, validity, publishes, feedback, instantiation) = Default::default();
+        let (filter, key, validity, publishes, feedback, instantiation, delivery) = Default::default();
         Self {
             name: Given::new(name),
             filter,
@@ -110,6 +111,7 @@ impl Spec {
             feedback,
             recreate: true,
             instantiation,
+            delivery,
         }
     }
 
@@ -157,6 +159,11 @@ impl Spec {
         Self { instantiation: Instantiation::Explicit, ..self }
     }
 
+    /// Says which events are kept for an instance while it is paused. By default all are.
+    pub fn delivery(self, delivery: Delivery) -> Self {
+        Self { delivery, ..self }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name.0
     }
@@ -179,6 +186,7 @@ impl Spec {
             feedback: self.feedback,
             recreate: self.recreate,
             instantiation: self.instantiation,
+            delivery: self.delivery,
             ..Prototype::new(self.name(), program)
         })
     }

@@ -22,11 +22,20 @@ pub(super) struct Cli {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Replay files, or standard input, through an app in event time
-    Run(RunArgs),
+    Run(Box<RunArgs>),
     /// Print the events that match a filter, as JSON Lines
-    Filter(FilterArgs),
+    Filter(Box<FilterArgs>),
     /// Find what is wrong with an app without running it
     Check(AppArgs),
+    /// Run an app as a durable server
+    #[cfg(feature = "server")]
+    Serve(Box<super::serve::ServeArgs>),
+    #[cfg(feature = "server")]
+    #[command(flatten)]
+    Client(eventlets_client::Command),
+    /// Make a data folder from a backup
+    #[cfg(feature = "server")]
+    Restore(super::serve::RestoreArgs),
 }
 
 #[derive(Args)]
@@ -34,6 +43,12 @@ pub(super) struct AppArgs {
     /// A .js file, or a folder of them with an optional tables/ folder
     #[arg(value_name = "APP", required = true)]
     pub app: Option<PathBuf>,
+    #[command(flatten)]
+    pub budgets: Budgets,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct Budgets {
     /// How long one hook may run
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = positive_duration, help_heading = "Budgets")]
     pub hook_time: Millis,
@@ -48,6 +63,12 @@ pub(super) struct RunArgs {
     pub app: AppArgs,
     #[command(flatten)]
     pub input: InputArgs,
+    /// Answer calls and database look-ups only from this file
+    #[arg(long, value_name = "FILE", help_heading = "Services")]
+    pub replies: Option<PathBuf>,
+    /// Write the replies to this new file, for --replies
+    #[arg(long, value_name = "FILE", conflicts_with = "replies", help_heading = "Services")]
+    pub record_replies: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -70,6 +91,25 @@ pub(super) struct InputArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
 
+    /// Read no times, and keep the clock at 0
+    #[arg(long, conflicts_with_all = ["time", "sort", "max_delay"], help_heading = "Time")]
+    no_time: bool,
+    /// Sort the input by time first, keeping the order of equal times
+    #[arg(long, help_heading = "Time")]
+    sort: bool,
+    /// Put events in order that are at most this late
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "sort", help_heading = "Time")]
+    max_delay: Option<Millis>,
+    /// The format of the input [default: told by its name and content]
+    #[arg(long, ignore_case = true, help_heading = "Format")]
+    format: Option<Format>,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
+}
+
+/// How records become events, in files and in requests alike.
+#[derive(Args)]
+pub(super) struct ReadingArgs {
     /// The field with the event's time, or DATE+TIME for two [default: time, timestamp or ts]
     #[arg(long, value_name = "FIELD", help_heading = "Time")]
     time: Option<String>,
@@ -82,22 +122,10 @@ pub(super) struct InputArgs {
     /// How to read a date like 01/02/2026
     #[arg(long, value_name = "ORDER", help_heading = "Time")]
     date_order: Option<DayAndMonth>,
-    /// Read no times, and keep the clock at 0
-    #[arg(long, conflicts_with_all = ["time", "sort", "max_delay"], help_heading = "Time")]
-    no_time: bool,
-    /// Sort the input by time first, keeping the order of equal times
-    #[arg(long, help_heading = "Time")]
-    sort: bool,
-    /// Put events in order that are at most this late
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "sort", help_heading = "Time")]
-    max_delay: Option<Millis>,
     /// A lone event this far ahead is a stray, and does not move the clock
     #[arg(long, value_name = "DURATION", default_value = "1d", value_parser = parse_duration, help_heading = "Time")]
     pub max_jump: Millis,
 
-    /// The format of the input [default: told by its name and content]
-    #[arg(long, ignore_case = true, help_heading = "Format")]
-    format: Option<Format>,
     /// The encoding, such as windows-1251 or shift_jis [default: UTF-8, or as the file says]
     #[arg(long, value_name = "NAME", value_parser = encoding, help_heading = "Format")]
     encoding: Option<&'static input::Encoding>,
@@ -190,9 +218,6 @@ impl InputArgs {
         if self.inputs.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
             return Err("standard input can be read only once".to_owned());
         }
-        if let Some(field) = self.text.iter().find(|field| self.number.contains(field)) {
-            return Err(format!("`{field}` cannot be both --text and --number"));
-        }
         let order =
             self.max_delay.map_or(if self.sort { Order::Sorted } else { Order::AsGiven }, Order::MaxDelay);
         Ok(Options {
@@ -203,12 +228,25 @@ impl InputArgs {
                 Format::Tsv => input::Format::Tsv,
                 Format::Xml => input::Format::Xml,
             }),
-            encoding: self.encoding,
             time_use: match order {
                 _ if self.no_time => TimeUse::Ignored,
                 Order::AsGiven => time_use,
                 Order::Sorted | Order::MaxDelay(_) => TimeUse::Required,
             },
+            xml_tree,
+            order,
+            ..self.reading.options()?
+        })
+    }
+}
+
+impl ReadingArgs {
+    pub fn options(&self) -> Result<Options, String> {
+        if let Some(field) = self.text.iter().find(|field| self.number.contains(field)) {
+            return Err(format!("`{field}` cannot be both --text and --number"));
+        }
+        Ok(Options {
+            encoding: self.encoding,
             time_field: self.time.clone(),
             time_unit: self.time_unit.map(|unit| match unit {
                 TimeUnit::S => input::TimeUnit::Seconds,
@@ -236,31 +274,30 @@ impl InputArgs {
             },
             skip_rows: self.skip_rows,
             xml_event: self.xml_event.clone(),
-            xml_tree,
-            order,
             max_jump: self.max_jump,
             ..Options::default()
         })
     }
 }
 
-fn positive_duration(text: &str) -> Result<Millis, String> {
+pub(super) fn positive_duration(text: &str) -> Result<Millis, String> {
     Some(parse_duration(text).map_err(|error| error.to_string())?)
         .filter(|&millis| millis > 0)
         .ok_or("it must be above zero".into())
 }
 
 fn size(text: &str) -> Result<usize, String> {
+    size_within(text, 2048).ok_or("write a size from 1MiB to 2GiB".into())
+}
+
+pub(super) fn size_within(text: &str, max_mebibytes: usize) -> Option<usize> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let mebibytes = match unit.trim().to_lowercase().as_str() {
-        "m" | "mb" | "mib" => digits.parse::<u16>().ok().map(usize::from),
-        "g" | "gb" | "gib" => digits.parse::<u16>().ok().map(|gibibytes| usize::from(gibibytes) << 10),
+        "m" | "mb" | "mib" => digits.parse::<usize>().ok(),
+        "g" | "gb" | "gib" => digits.parse::<usize>().ok()?.checked_mul(1 << 10),
         _ => None,
     };
-    mebibytes
-        .filter(|size| (1..=2048).contains(size))
-        .map(|size| size << 20)
-        .ok_or("write a size from 1MiB to 2GiB".into())
+    mebibytes.filter(|size| (1..=max_mebibytes).contains(size)).map(|size| size << 20)
 }
 
 fn encoding(label: &str) -> Result<&'static input::Encoding, String> {

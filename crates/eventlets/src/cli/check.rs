@@ -11,7 +11,7 @@ use super::{Stop, load};
 use crate::native::Compiled;
 
 pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
-    let app = load::load(compiled, args)?;
+    let app = load::load(compiled, args.app.as_deref(), args.budgets, false)?.app;
     let mut publishers = Publishers::new();
     for (id, prototype) in app.prototypes().iter().enumerate() {
         prototype

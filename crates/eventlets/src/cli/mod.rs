@@ -1,11 +1,14 @@
 //! The command line.
 
+mod answers;
 mod args;
 mod check;
 mod filter;
 mod load;
 mod reporter;
 mod run;
+#[cfg(feature = "server")]
+mod serve;
 mod summary;
 mod terminal;
 
@@ -29,6 +32,13 @@ enum Stop {
     Errors(Vec<Diagnostic>),
     /// Whoever read the output has had enough, as `head` does.
     OutputClosed,
+}
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self::Errors(errors) = self else { return f.write_str("the output was closed") };
+        f.write_str(&errors.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
+    }
 }
 
 impl From<Diagnostic> for Stop {
@@ -76,12 +86,18 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
             return ExitCode::from(if error.use_stderr() { EXIT_WRONG } else { 0 });
         }
     };
-    let dead_letters = match command {
+    let problems = match command {
         Command::Run(args) => run::run(&compiled, &args),
         Command::Filter(args) => filter::filter(&args),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
+        #[cfg(feature = "server")]
+        Command::Serve(args) => serve::serve(&compiled, *args).map(|()| 0),
+        #[cfg(feature = "server")]
+        Command::Client(command) => serve::talk(&compiled, command).map(u64::from),
+        #[cfg(feature = "server")]
+        Command::Restore(args) => serve::restore(&args).map(|()| 0),
     };
-    match dead_letters {
+    match problems {
         Ok(0) | Err(Stop::OutputClosed) => ExitCode::SUCCESS,
         Ok(_) => ExitCode::from(EXIT_DEAD_LETTERS),
         Err(Stop::Errors(errors)) => {
@@ -99,7 +115,10 @@ fn syntax(has_own_eventlets: bool) -> clap::Command {
         })
     };
     match has_own_eventlets {
-        true => Cli::command().mut_subcommand("run", as_option).mut_subcommand("check", as_option),
+        true => Cli::command().mut_subcommands(|command| match command.get_name() {
+            "run" | "check" | "serve" => as_option(command),
+            _ => command,
+        }),
         false => Cli::command(),
     }
 }

@@ -98,9 +98,11 @@ impl Reporter {
     }
 
     fn failed(&mut self, letter: &DeadLetter, clock: Millis) -> io::Result<()> {
-        let DeadLetter { eventlet, hook, error, .. } = letter;
+        let (DeadLetter { eventlet, error, .. }, hook) = (letter, letter.hook_name());
+        let event =
+            letter.event.as_ref().map(|event| (event.event().origin(), event.event().raw().as_bytes()));
         let (key, time) = (letter.key.as_key(), format_instant(clock));
-        let cause = match &letter.event {
+        let cause = match &event {
             Some((origin, _)) if origin.is_published() => format!("on an event published at {time}"),
             Some((origin, _)) => format!("on the event at {}", self.decoder.locate(*origin)),
             None => format!("at {time}"),
@@ -114,7 +116,7 @@ impl Reporter {
         );
         let key = serde_json::to_value(crate::Key(key)).unwrap_or_else(|_| key.to_string().into());
         let record = json!({ "error": error.message, "at": place, "eventlet": eventlet, "hook": hook, "key": key, "time": time });
-        self.dead_letter(shown, record, letter.event.as_ref().map(|(origin, raw)| (*origin, raw.as_bytes())))
+        self.dead_letter(shown, record, event)
     }
 
     fn dead_letter(

@@ -1,11 +1,13 @@
 //! `eventlets run`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use eventlets_engine::Prototype;
 use eventlets_input::TimeUse;
 use eventlets_replay::{Census, Settings, replay};
 
+use super::answers::Answers;
 use super::args::RunArgs;
 use super::reporter::Reporter;
 use super::{Stop, give_up_on, load, summary};
@@ -16,7 +18,8 @@ const MAX_DEFAULT_THREADS: usize = 16;
 
 /// Returns the number of dead letters.
 pub(super) fn run(compiled: &[Compiled], args: &RunArgs) -> Result<u64, Stop> {
-    let app = load::load(compiled, &args.app)?;
+    let loaded = load::load(compiled, args.app.app.as_deref(), args.app.budgets, false)?;
+    let (answers, app) = (Answers::open(&loaded, args)?, loaded.app);
     let needs_clock = app.prototypes().iter().any(Prototype::needs_clock);
     let options = args
         .input
@@ -24,15 +27,18 @@ pub(super) fn run(compiled: &[Compiled], args: &RunArgs) -> Result<u64, Stop> {
     let (input, mut reporter) = Reporter::open(&args.input, &options)?;
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let for_hooks = answers.clone();
     let settings = Settings {
+        answers: Arc::new(move |ask| for_hooks.answer(ask)),
         threads: args.input.threads.map_or(cores.min(MAX_DEFAULT_THREADS), usize::from),
-        max_jump: args.input.max_jump,
-        hook_time: Duration::from_millis(args.app.hook_time as u64),
+        max_jump: args.input.reading.max_jump,
+        hook_time: Duration::from_millis(args.app.budgets.hook_time as u64),
         on_stuck: give_up_on,
     };
     let census = Census::of_app(&app);
     let result = replay(&app, input, &census, &settings, &mut reporter);
     reporter.finish();
     summary::print(&app, &result?, &census, &reporter);
+    answers.finish()?;
     Ok(reporter.dead_letters)
 }

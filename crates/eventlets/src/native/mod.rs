@@ -3,6 +3,8 @@
 //! Small state is cloned before each hook, to undo it by. Large state has an older clone and a
 //! journal of the hooks since.
 
+mod stored;
+
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -10,12 +12,14 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 
 use eventlets_engine::{
-    Attributes, Failure, Hook, HookContext, Journal, Logic, Program, Prototype, Slot, Watch, Watched,
+    Attributes, Failure, Hook, HookContext, Journal, Logic, Program, Prototype, Slot, StateOutline, Watch,
+    Watched,
 };
 use eventlets_model::time::format_duration;
 use eventlets_model::{Diagnostic, Millis, Place, prefetch};
 
 use crate::{Context, Error, Eventlet, Object};
+pub use stored::OldState;
 
 /// State that serializes to more than this is journaled.
 const MAX_CLONED_BYTES: usize = 1024;
@@ -23,12 +27,14 @@ const MAX_CLONED_BYTES: usize = 1024;
 const MEASURED_EVERY: u32 = 61;
 
 /// An eventlet that is part of the binary. It takes the time budget, for messages.
+#[derive(Clone, Copy)]
 pub(crate) struct Compiled(pub fn(Millis) -> Result<Prototype, Diagnostic>);
 
 impl Compiled {
     pub fn of<E: Eventlet>() -> Self {
         Self(|budget_ms| {
             let spec = E::spec();
+            stored::check_default::<E>().map_err(|cause| Diagnostic::at(spec.place(), cause))?;
             let message =
                 format!("the hook overran its time budget of {} (--hook-time)", format_duration(budget_ms));
             let overrun = Diagnostic::at(spec.place(), message);
@@ -56,6 +62,14 @@ impl<E: Eventlet> Program for NativeProgram<E> {
             scratch: Scratch::default(),
         };
         Ok(Box::new(NativeLogic::<E> { states: Vec::new(), large: HashMap::new(), calls: 0, runner }))
+    }
+
+    fn fingerprint(&self) -> u64 {
+        stored::binary_fingerprint()
+    }
+
+    fn show(&self, state: &[u8], json: &mut Vec<u8>) -> Option<()> {
+        stored::show(state, json)
     }
 }
 
@@ -86,7 +100,7 @@ impl<E: Eventlet> Logic for NativeLogic<E> {
         }
         let state = &mut self.states[slot as usize];
         let may_be_large = std::mem::needs_drop::<E>();
-        if matches!(hook, Hook::Remove(_)) {
+        if matches!(hook, Hook::Remove(_)) && !ctx.may_wait() {
             return self.runner.run(state, hook, ctx);
         }
         if may_be_large && let Some(large) = self.large.get_mut(&slot) {
@@ -114,6 +128,44 @@ impl<E: Eventlet> Logic for NativeLogic<E> {
         }
     }
 
+    fn save(&mut self, slot: Slot, _: &mut HookContext<'_>, out: &mut Vec<u8>) -> Result<(), Failure> {
+        let state = &self.states[slot as usize];
+        if let Some(large) = self.large.get_mut(&slot).filter(|large| !large.journal.is_empty()) {
+            large.snapshot.clone_from(state);
+            large.journal.clear();
+        }
+        stored::save(state, out).map_err(|cause| Diagnostic::new(cause).into())
+    }
+
+    fn restore(&mut self, slot: Slot, state: &[u8]) -> Result<(), Failure> {
+        if self.states.len() <= slot as usize {
+            self.states.resize_with(slot as usize + 1, E::default);
+        }
+        self.states[slot as usize] = stored::restore(state).map_err(Diagnostic::new)?;
+        Ok(())
+    }
+
+    fn upgrade(
+        &mut self,
+        state: &[u8],
+        _: &StateOutline,
+        migrates: bool,
+        _: &mut HookContext<'_>,
+    ) -> Result<Vec<u8>, Failure> {
+        let (upgraded, mut out) = (catching(|| stored::upgrade::<E>(state, migrates))?, Vec::new());
+        stored::save(&upgraded, &mut out).map_err(Diagnostic::new)?;
+        Ok(out)
+    }
+
+    fn held_bytes(&self, states: usize, sample: &[Slot]) -> usize {
+        let small =
+            sample.iter().filter(|slot| std::mem::needs_drop::<E>() && !self.large.contains_key(slot));
+        let sampled: usize = small.map(|&slot| serialized_bytes(&self.states[slot as usize])).sum();
+        // In memory, state takes about twice its stored size; large state has a clone and a journal too.
+        states * (size_of::<E>() + 2 * sampled / sample.len().max(1))
+            + 5 * self.large.values().map(|large| large.bytes).sum::<usize>()
+    }
+
     fn warm(&self, slot: Slot) {
         prefetch(self.states.get(slot as usize));
     }
@@ -137,7 +189,7 @@ impl<E: Eventlet> Large<E> {
                 drop(run_hook(state, hook, ctx, &mut runner.scratch))
             });
         }
-        if result.is_err() || self.journal.outweighs(self.bytes) {
+        if result.is_err() || !ctx.is_repeatable() || self.journal.outweighs(self.bytes) {
             self.snapshot.clone_from(state);
             self.bytes = serialized_bytes(state);
             self.journal.clear();
@@ -182,7 +234,11 @@ impl Runner {
         ctx: &mut HookContext<'_>,
     ) -> Result<(), Failure> {
         match self.watched.run(|| run_hook(state, hook, ctx, &mut self.scratch)) {
-            (Ok(()), true) => Err(self.overrun.clone().into()),
+            (result, true) if result.is_ok() || ctx.is_waiting() => {
+                ctx.stop_waiting();
+                Err(self.overrun.clone().into())
+            }
+            (Ok(()), _) if ctx.is_waiting() => Err(Diagnostic::new("it waits for a reply").into()),
             (result, _) => result,
         }
     }
@@ -201,14 +257,19 @@ fn run_hook<E: Eventlet>(
     scratch: &mut Scratch,
 ) -> Result<(), Failure> {
     let ctx = &mut Context { inner, scratch };
-    IS_IN_HOOK.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(|| match hook {
+    catching(|| match hook {
         Hook::Instantiation => state.on_instantiation(ctx),
         Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
         Hook::Timer(name) => state.on_timer(name, ctx),
         Hook::Expiration(reason) => state.on_expiration(reason, ctx),
         Hook::Remove(reason) => state.on_remove(reason, ctx),
-    }));
+    })
+}
+
+#[inline(always)]
+fn catching<T>(hook: impl FnOnce() -> crate::Result<T>) -> Result<T, Failure> {
+    IS_IN_HOOK.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(hook));
     IS_IN_HOOK.set(false);
     result.map_err(explain_panic)?.map_err(|Error(failure)| failure)
 }

@@ -1,0 +1,266 @@
+//! The repository: deploying versions of the app, and going back to one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use eventlets_engine::{Command, Monitor};
+use eventlets_model::excerpt;
+use eventlets_node::Order;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::call::from_json;
+use super::eventlets::{file_of, sweep};
+use super::instances::prototype;
+use super::json::Object;
+use super::{Call, Reply};
+use crate::deployed::Deployed;
+use crate::driver::Turn;
+use crate::problem::Problem;
+use crate::shared::Shared;
+use crate::{Files, Loaded};
+
+const MAX_APP_BYTES: usize = 128 << 20;
+const MAX_SOURCE_BYTES: usize = 4 << 20;
+/// How long undeploying waits for `onRemove` hooks that wait for replies.
+const REMOVAL_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GivenApp {
+    files: BTreeMap<String, Value>,
+    /// So that what `GET` gives can be put back.
+    #[serde(rename = "version")]
+    _version: Option<u64>,
+}
+
+pub(super) async fn read_files(call: &mut Call) -> Result<Files, Problem> {
+    let read = |(name, content): (String, Value)| {
+        let wrong = |problem: &str| Problem::bad_request(format!("the file `{}` {problem}", excerpt(&name)));
+        if name.split('/').any(|part| matches!(part, "" | "." | ".."))
+            || name.contains(|c: char| c == '\\' || c.is_control())
+        {
+            return Err(wrong("must have a plain relative path, such as lib/util.js"));
+        }
+        let bytes = match content {
+            Value::String(text) => Some(text.into_bytes()),
+            other => other["base64"].as_str().and_then(|text| STANDARD.decode(text).ok()),
+        };
+        let bytes = bytes.ok_or_else(|| wrong("must be text, or {\"base64\": \"...\"}"))?;
+        Ok((name, bytes))
+    };
+    from_json::<GivenApp>(&call.bytes(MAX_APP_BYTES, |_| Ok(())).await?)?
+        .files
+        .into_iter()
+        .map(read)
+        .collect()
+}
+
+pub(super) async fn load(shared: &Arc<Shared>, files: Files) -> Result<(Files, Loaded), Problem> {
+    let loader = shared.config.loader.clone();
+    shared
+        .blocking(&shared.limits.scans, move || {
+            loader(&files).map(|loaded| (files, loaded)).map_err(Problem::unprocessable)
+        })
+        .await
+}
+
+/// One change to the app at a time, which goes on to its end even if the caller does not wait.
+async fn changing<F: Future<Output = Reply> + Send + 'static>(
+    call: Call,
+    change: impl FnOnce(Call, Arc<Deployed>) -> F,
+) -> Reply {
+    let permit = call.shared.limits.deployments.clone().acquire_owned().await;
+    let current = call.shared.deployed();
+    if call
+        .header("if-match")
+        .is_some_and(|tag| tag != "*" && tag.trim_matches('"') != current.version.to_string())
+    {
+        return Err(Problem::new(
+            StatusCode::PRECONDITION_FAILED,
+            format!("the app is now at version {}", current.version),
+        ));
+    }
+    let change = change(call, current);
+    tokio::spawn(async move { (change.await, permit).0 }).await.map_err(Problem::internal)?
+}
+
+async fn deploy(call: &Call, (files, loaded): (Files, Loaded), migrates: bool) -> Result<Object, Problem> {
+    let (shared, is_dry_run, current) = (&call.shared, call.flag("dryRun")?, call.shared.deployed());
+    let is_same = files == current.files;
+    let version = current.version + u64::from(!is_dry_run && !is_same);
+    let next = Deployed::new(version, loaded.app, files, shared.clock, &shared.config)
+        .map_err(Problem::unprocessable)?;
+    let verdict = match is_same {
+        true => Ok(Default::default()),
+        false => {
+            shared
+                .order(Turn::Input, move |driver, reply| driver.deploy(next, migrates, is_dry_run, reply))
+                .await?
+        }
+    };
+    let plan = verdict.map_err(|refusal| {
+        Problem::conflict(format!("the deployment is refused, and nothing has changed: {refusal}"))
+    })?;
+    let reply = Object::new()
+        .put("version", version)
+        .put("added", plan.added)
+        .put("changed", plan.changed)
+        .put("removed", plan.removed);
+    Ok(reply.put("warnings", loaded.warnings).put("dryRun", is_dry_run))
+}
+
+pub(super) async fn put(call: Call) -> Reply {
+    changing(call, |mut call, _| async move {
+        let files = read_files(&mut call).await?;
+        Ok(deploy(&call, load(&call.shared, files).await?, true).await?.into_response())
+    })
+    .await
+}
+
+pub(super) async fn put_eventlet(call: Call) -> Reply {
+    changing(call, |mut call, current| async move {
+        let (source, name) = (call.bytes(MAX_SOURCE_BYTES, |_| Ok(())).await?, &call.path[0]);
+        let (file, status) = match current.app.prototype(name) {
+            Some(known) => (own_file(known, &current)?, StatusCode::OK),
+            None if !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$') => {
+                return Err(Problem::bad_request("an eventlet has the name of its class"));
+            }
+            None => {
+                let mut names = (0..).map(|index| format!("{name}{}.js", "_".repeat(index)));
+                (
+                    names.find(|file| !current.files.contains_key(file)).unwrap_or_default(),
+                    StatusCode::CREATED,
+                )
+            }
+        };
+        let mut files = current.files.clone();
+        files.insert(file.clone(), source);
+        let (files, loaded) = load(&call.shared, files).await?;
+        let in_file = loaded
+            .app
+            .prototypes()
+            .iter()
+            .find(|each| each.place.as_ref().is_some_and(|place| place.file == file));
+        if in_file.is_none_or(|found| found.name != *name) {
+            let found = in_file.map(|found| format!(", but has {}", found.name)).unwrap_or_default();
+            return Err(Problem::unprocessable(format!(
+                "the source must have `export default class {name}`{found}"
+            )));
+        }
+        Ok((status, deploy(&call, (files, loaded), true).await?).into_response())
+    })
+    .await
+}
+
+fn own_file(prototype: &eventlets_engine::Prototype, deployed: &Deployed) -> Result<String, Problem> {
+    let file = file_of(prototype, deployed).map(str::to_owned);
+    file.ok_or_else(|| Problem::conflict(format!("{} is compiled into the server's binary", prototype.name)))
+}
+
+/// One that is compiled in is closed and emptied, so that a binary without it can take over.
+pub(super) async fn delete_eventlet(call: Call) -> Reply {
+    changing(call, |call, current| async move {
+        let (shared, name) = (&call.shared, &call.path[0]);
+        let mut files = current.files.clone();
+        if let Some(file) = file_of(prototype(&current.app, name)?, &current) {
+            files.retain(|other, _| other != file && other.strip_prefix(".role/") != Some(file));
+        }
+        let rest = load(shared, files).await.map_err(|problem| {
+            Problem::conflict(format!("the rest of the app needs {name}: {}", problem.detail))
+        })?;
+        let order = |command| {
+            vec![Order { eventlet: name.clone(), monitor: Some(Monitor::Closed), command: Some(command) }]
+        };
+        sweep(shared, order(Command::Remove)).await?;
+        let start = Instant::now();
+        loop {
+            let eventlet = name.clone();
+            match shared
+                .ask(Turn::Read, move |driver| Ok(driver.node.engine().census(&eventlet).live()))
+                .await?
+            {
+                0 => break,
+                _ if start.elapsed() < REMOVAL_PATIENCE => {
+                    tokio::time::sleep(Duration::from_millis(50)).await
+                }
+                live => {
+                    return Err(Problem::conflict(format!(
+                        "{name} is closed, but {live} of its instances still wait for replies; try again"
+                    )));
+                }
+            }
+        }
+        sweep(shared, order(Command::Forget)).await?;
+        Ok(deploy(&call, rest, true).await?.into_response())
+    })
+    .await
+}
+
+async fn stored_files(shared: &Arc<Shared>, version: u64) -> Result<Files, Problem> {
+    let papers = shared.ask(Turn::Read, |driver| Ok(driver.node.papers())).await?;
+    let found =
+        shared.blocking(&shared.limits.scans, move || Ok(eventlets_node::version(&papers, version)?)).await?;
+    found
+        .map(|deployment| deployment.files())
+        .ok_or_else(|| Problem::not_found(format!("there is no version {version} of the app")))
+}
+
+pub(super) async fn rollback(call: Call) -> Reply {
+    changing(call, |call, current| async move {
+        let version = call.number("version")?.or(current.version.checked_sub(1).filter(|&before| before > 0));
+        let files = stored_files(
+            &call.shared,
+            version.ok_or_else(|| Problem::conflict("there is no earlier version"))?,
+        )
+        .await?;
+        let refine = |problem: Problem| match problem.status {
+            StatusCode::CONFLICT if problem.detail.contains("migrate") => Problem::conflict(
+                problem.detail
+                    + ". A rollback runs no migration: deploy the earlier code with such a hook instead",
+            ),
+            _ => problem,
+        };
+        Ok(deploy(&call, load(&call.shared, files).await?, false).await.map_err(refine)?.into_response())
+    })
+    .await
+}
+
+pub(super) async fn get(call: Call) -> Reply {
+    let current = call.shared.deployed();
+    let (version, files) = match call.number("version")? {
+        Some(version) => (version, stored_files(&call.shared, version).await?),
+        None => (current.version, current.files.clone()),
+    };
+    let add = |all: Object, (name, bytes): (&String, &Vec<u8>)| match str::from_utf8(bytes) {
+        Ok(text) => all.put(name, text),
+        Err(_) => all.raw(name, Object::new().put("base64", STANDARD.encode(bytes)).end()),
+    };
+    let app = Object::new().put("version", version).raw("files", files.iter().fold(Object::new(), add).end());
+    Ok(([(header::ETAG, format!("\"{version}\""))], app).into_response())
+}
+
+pub(super) async fn versions(call: Call) -> Reply {
+    let (current, versions) = call
+        .shared
+        .ask(Turn::Read, |driver| {
+            Ok((driver.node.version(), eventlets_node::versions(&driver.node.papers())?))
+        })
+        .await?;
+    let describe = |version: eventlets_node::Version| {
+        Object::new()
+            .put("version", version.number)
+            .time("time", version.wall)
+            .put("eventlets", version.eventlets)
+            .end()
+    };
+    Ok(Object::new()
+        .put("current", current)
+        .list("versions", versions.into_iter().map(describe))
+        .into_response())
+}

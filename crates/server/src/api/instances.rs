@@ -1,0 +1,294 @@
+//! Listing, showing and commanding single instances.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use eventlets_engine::{App, Command, CommandError, Portrait, Prototype, Status, Validity};
+use eventlets_expr::Filter;
+use eventlets_model::time::{format_duration, parse_duration};
+use eventlets_model::{Block, KeyBuf, Number, OwnedEvent, Typing, Value, did_you_mean, excerpt, json};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::call::{instant, parse_filter, plain_text};
+use super::json::{Object, Page};
+use super::{Call, Reply};
+use crate::driver::{Driver, Turn};
+use crate::problem::Problem;
+
+pub(super) fn prototype<'a>(app: &'a App, name: &str) -> Result<&'a Prototype, Problem> {
+    app.prototype(name).ok_or_else(|| {
+        let hint = did_you_mean(name, app.prototypes().iter().map(|prototype| prototype.name.as_str()));
+        Problem::not_found(format!("there is no eventlet `{}`{hint}", excerpt(name)))
+    })
+}
+
+/// The instance that a path names.
+#[derive(Clone)]
+pub(super) struct Address {
+    app: Arc<App>,
+    pub eventlet: String,
+    pub key: KeyBuf,
+}
+
+impl Address {
+    pub fn of(call: &Call) -> Result<Self, Problem> {
+        let app = call.shared.deployed().app.clone();
+        let key = read_key(prototype(&app, &call.path[0])?, &call.path[1])?;
+        Ok(Self { app, eventlet: call.path[0].clone(), key })
+    }
+
+    fn portrait<'a>(&self, record: Option<&'a [u8]>) -> Result<Option<Portrait<'a>>, Problem> {
+        let read = |record| {
+            Portrait::read(prototype(&self.app, &self.eventlet)?, &self.key.text, record)
+                .map_err(Problem::internal)
+        };
+        record.map(read).transpose()
+    }
+
+    fn absence(&self, portrait: Option<&Portrait<'_>>) -> Problem {
+        let why = match portrait.map(|portrait| portrait.status) {
+            Some(Status::Barred) => ": it was removed, and events do not create it again",
+            Some(Status::Pending) => " yet: its events are kept until the eventlet is resumed",
+            _ => "",
+        };
+        Problem::not_found(format!(
+            "{} has no instance {}{why}",
+            self.eventlet,
+            excerpt(&self.key.as_key().to_string())
+        ))
+    }
+
+    /// Also returns the instance's record afterwards.
+    fn command(
+        &self,
+        driver: &mut Driver,
+        command: Command,
+    ) -> eventlets_node::Result<(Result<(), CommandError>, Option<Vec<u8>>)> {
+        let obeyed = driver.node.command(&self.eventlet, self.key.clone(), command)?;
+        Ok((obeyed, driver.node.peek(&self.eventlet, self.key.clone())?))
+    }
+
+    fn describe(&self, portrait: &Portrait<'_>) -> Result<Object, Problem> {
+        let prototype = prototype(&self.app, &self.eventlet)?;
+        Ok(describe(prototype, portrait, &state_of(prototype, portrait)))
+    }
+}
+
+fn read_key(prototype: &Prototype, segment: &str) -> Result<KeyBuf, Problem> {
+    let (name, parts) = (&prototype.name, prototype.key.texts().collect::<Vec<_>>());
+    if parts.is_empty() {
+        let is_none = matches!(segment, "-" | "null");
+        return is_none
+            .then(KeyBuf::default)
+            .ok_or_else(|| Problem::not_found(format!("{name} has no key; its one instance is `-`")));
+    }
+    if !prototype.key.is_compound() {
+        // It is a number only if that is spelt the same, and so names the same instance.
+        let number = Number::infer(segment).and_then(|number| KeyBuf::single(number.into()));
+        return Ok(number
+            .filter(|key| key.text == segment)
+            .or_else(|| KeyBuf::single(Value::Text(segment)))
+            .unwrap_or_default());
+    }
+    let (mut block, mut key) = (Block::default(), KeyBuf::compound());
+    let is_read = json::decode(&format!("{{\"\":{segment}}}"), &Typing::default(), &mut block).is_ok()
+        && matches!(block.event(0).get(""), Some(Value::Array(items)) if items.iter().len() == parts.len() && items.iter().all(|item| key.push(item).is_some()));
+    is_read.then_some(key).ok_or_else(|| {
+        Problem::bad_request(format!("the key of {name} is a JSON array of {}", parts.join(", ")))
+    })
+}
+
+fn state_of(prototype: &Prototype, portrait: &Portrait<'_>) -> Vec<u8> {
+    let mut json = Vec::new();
+    prototype.program.show(portrait.state, &mut json).map_or_else(|| b"null".to_vec(), |()| json)
+}
+
+pub(super) fn describe_validity(validity: &Validity) -> Vec<u8> {
+    Object::new()
+        .put_some("timeout", validity.timeout.map(format_duration))
+        .put_some(
+            "rate",
+            validity.rate.map(|rate| format!("{}/{}", rate.events, format_duration(rate.window))),
+        )
+        .put_some("at", validity.at.map(eventlets_model::time::format_instant))
+        .put_some("until", validity.until.as_ref().map(Filter::text))
+        .end()
+}
+
+fn describe(prototype: &Prototype, portrait: &Portrait<'_>, state: &[u8]) -> Object {
+    let params = portrait
+        .params
+        .as_ref()
+        .map_or("{}".to_owned(), |params| Value::Object(params.event().fields()).to_string());
+    Object::new()
+        .key(portrait.key.as_key())
+        .put("status", portrait.status.as_str())
+        .raw("state", state)
+        .raw("params", params)
+        .raw("validity", describe_validity(portrait.own_validity.as_deref().unwrap_or(&prototype.validity)))
+        .time("expires", portrait.expires)
+        .raw(
+            "timers",
+            portrait.timers.iter().fold(Object::new(), |timers, (due, name)| timers.time(name, *due)).end(),
+        )
+        .put("kept", portrait.kept_events)
+        .put("waitingFor", &portrait.waits_for)
+}
+
+pub(super) async fn list(call: Call) -> Reply {
+    let (name, filter, limit) = (call.path[0].clone(), call.filter()?, call.limit()?);
+    let status = call.choice("status", &Status::ALL.map(|status| (status.as_str(), status)))?;
+    let read_cursor = |text: &str| {
+        let key =
+            text.strip_prefix('k').and_then(|key| String::from_utf8(URL_SAFE_NO_PAD.decode(key).ok()?).ok());
+        key.filter(|key| key.len() <= eventlets_engine::shelf::MAX_KEY_BYTES)
+            .ok_or_else(|| "it is not one that this server gave".to_owned())
+    };
+    let after = call.param("cursor", read_cursor)?;
+    prototype(&call.shared.deployed().app, &name)?;
+    let (app, view) = call
+        .shared
+        .ask(Turn::Read, |driver| Ok((driver.node.engine().app().clone(), driver.node.instances()?)))
+        .await?;
+    let scan = move || {
+        let (prototype, mut page, mut block) = (prototype(&app, &name)?, Page::new(limit), Block::default());
+        let (mut last, mut seen, mut failure) = (after.clone().unwrap_or_default(), 0_u64, None);
+        eventlets_node::instances(&view, &name, after.as_deref(), |key, record| {
+            let portrait = Portrait::read(prototype, key, record).map_err(|cause| failure = Some(cause));
+            let Ok(portrait) = portrait else { return false };
+            let state = status
+                .map_or(portrait.status.is_live(), |status| status == portrait.status)
+                .then(|| state_of(prototype, &portrait));
+            let state = state.filter(|state| filter.text().is_empty() || matches(&filter, state, &mut block));
+            seen += 1;
+            if state.is_some() && page.is_full() || seen % 1024 == 0 && page.is_overdue() {
+                page.next = Some(format!("k{}", URL_SAFE_NO_PAD.encode(&last)));
+                return false;
+            }
+            state.inspect(|state| page.push(describe(prototype, &portrait, state).end()));
+            key.clone_into(&mut last);
+            true
+        })?;
+        failure.map_or_else(|| Ok(page.reply("instances")), |cause| Err(Problem::internal(cause)))
+    };
+    call.shared.blocking(&call.shared.limits.scans, scan).await
+}
+
+fn matches(filter: &Filter, state: &[u8], block: &mut Block) -> bool {
+    block.clear();
+    json::decode(&String::from_utf8_lossy(state), &Typing::default(), block).is_ok()
+        && filter.matches(block.event(0))
+}
+
+pub(super) async fn get(call: Call) -> Reply {
+    let address = Address::of(&call)?;
+    let Address { eventlet, key, .. } = address.clone();
+    let record = call.shared.ask(Turn::Read, move |driver| driver.node.peek(&eventlet, key)).await?;
+    match address.portrait(record.as_deref())? {
+        Some(portrait) if portrait.status.is_live() => Ok(address.describe(&portrait)?.into_response()),
+        other => Err(address.absence(other.as_ref())),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Instantiation {
+    params: Option<Box<RawValue>>,
+    validity: Option<GivenValidity>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GivenValidity {
+    timeout: Option<serde_json::Value>,
+    rate: Option<String>,
+    at: Option<serde_json::Value>,
+    until: Option<String>,
+}
+
+/// Text like `"5m"`, or milliseconds.
+pub(super) fn duration(value: &serde_json::Value) -> Result<i64, String> {
+    parse_duration(&(plain_text(value) + if value.is_number() { "ms" } else { "" }))
+        .map_err(|error| error.to_string())
+}
+
+impl GivenValidity {
+    fn read(self) -> Result<Box<Validity>, String> {
+        Ok(Box::new(Validity {
+            timeout: self
+                .timeout
+                .map(|value| duration(&value).and_then(Validity::checked_timeout))
+                .transpose()?,
+            rate: self.rate.map(|text| text.parse()).transpose()?,
+            at: self.at.map(|value| instant(&plain_text(&value))).transpose()?,
+            until: self.until.map(|text| parse_filter(&text)).transpose()?,
+        }))
+    }
+}
+
+fn read_params(json: &RawValue) -> Result<OwnedEvent, Problem> {
+    let mut block = Block::default();
+    json::decode(json.get(), &Typing::default(), &mut block)
+        .map_err(|_| Problem::bad_request("`params` must be an object, at most 128 levels deep"))?;
+    Ok(block.event(0).into())
+}
+
+pub(super) async fn put(mut call: Call) -> Reply {
+    let (address, given) = (Address::of(&call)?, call.json::<Instantiation>().await?);
+    let params = given.params.as_deref().map(read_params).transpose()?;
+    let validity = given
+        .validity
+        .map(GivenValidity::read)
+        .transpose()
+        .map_err(|cause| Problem::bad_request(format!("`validity`: {cause}")))?;
+    let target = address.clone();
+    let work = move |driver: &mut Driver| {
+        let position = driver.node.position();
+        let outcome = target
+            .command(driver, Command::Instantiate { params: params.clone(), validity: validity.clone() })?;
+        match outcome.0 {
+            Err(CommandError::Exists) => {
+                Ok((StatusCode::OK, target.command(driver, Command::Update { params, validity })?, None))
+            }
+            Err(CommandError::HookFailed) => Ok((
+                StatusCode::CREATED,
+                outcome,
+                driver.node.letter(eventlets_node::Id::first_at(position))?,
+            )),
+            _ => Ok((StatusCode::CREATED, outcome, None)),
+        }
+    };
+    let (status, (obeyed, record), letter) = call.shared.ask(Turn::Command, work).await?;
+    match (obeyed, letter.map(|letter| letter.cause)) {
+        (Ok(()), _) => {}
+        (Err(error), Some(eventlets_node::LetterCause::Hook(letter))) => {
+            return Err(Problem::unprocessable(format!("{error}: {}", letter.error)));
+        }
+        (Err(error @ CommandError::KeyTooLong), _) => return Err(Problem::bad_request(error)),
+        (Err(error), _) => return Err(Problem::conflict(error)),
+    }
+    match address.portrait(record.as_deref())?.filter(|portrait| portrait.status.is_live()) {
+        Some(portrait) => Ok((status, address.describe(&portrait)?).into_response()),
+        None => {
+            Ok((status, Object::new().key(address.key.as_key()).put("status", "removed")).into_response())
+        }
+    }
+}
+
+pub(super) async fn command(call: Call, command: Command) -> Reply {
+    let address = Address::of(&call)?;
+    let target = address.clone();
+    let (obeyed, record) =
+        call.shared.ask(Turn::Command, move |driver| target.command(driver, command)).await?;
+    let portrait = address.portrait(record.as_deref())?;
+    obeyed.map_err(|_| address.absence(portrait.as_ref()))?;
+    let (key, status) = match portrait.as_ref().filter(|portrait| portrait.status.is_live()) {
+        Some(portrait) => (&portrait.key, portrait.status.as_str()),
+        None => (&address.key, "removed"),
+    };
+    Ok(Object::new().key(key.as_key()).put("status", status).into_response())
+}

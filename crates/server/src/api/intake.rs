@@ -1,0 +1,234 @@
+//! `POST /v1/events`.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use eventlets_gate::Grant;
+use eventlets_input::{Body, Decoded, Format};
+use eventlets_model::{Value, excerpt};
+use eventlets_node::{Id, Idempotency, LetterCause, Prepared, Receipt};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::json::Object;
+use super::{Call, Reply};
+use crate::driver::{Turn, slice};
+use crate::problem::Problem;
+use crate::shared::{INTAKE_BYTES, Shared};
+
+const MAX_BODY_BYTES: usize = 16 << 20;
+/// A request counts as at least this large, which bounds their number too.
+const MIN_SHARE_BYTES: usize = 4 << 10;
+/// A larger body is not decoded on a thread that serves connections.
+const MAX_INLINE_BYTES: usize = 256 << 10;
+const MAX_BACKLOG_MS: i64 = 2000;
+const MAX_LISTED_REJECTS: usize = 10_000;
+const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
+
+/// A request's share of the memory for intake.
+#[derive(Default)]
+struct Share(Option<OwnedSemaphorePermit>);
+
+impl Share {
+    fn grow_to(&mut self, bytes: usize, shared: &Shared) -> Result<(), Problem> {
+        let more = bytes
+            .clamp(MIN_SHARE_BYTES, INTAKE_BYTES)
+            .saturating_sub(self.0.as_ref().map_or(0, |held| held.num_permits()));
+        if more > 0 {
+            let more = shared.limits.intake_bytes.clone().try_acquire_many_owned(more as u32);
+            let mut more = more
+                .map_err(|_| Problem::overloaded("too many events are waiting; none of these was taken"))?;
+            self.0.take().into_iter().for_each(|held| more.merge(held));
+            self.0 = Some(more);
+        }
+        Ok(())
+    }
+}
+
+/// What the reply says beside the receipt.
+struct Remarks {
+    rejects: Vec<(u64, Option<usize>, String)>,
+    reject_count: usize,
+    warnings: Vec<String>,
+}
+
+pub(super) async fn publish(mut call: Call) -> Reply {
+    let shared = call.shared.clone();
+    if shared.limits.backlog_ms.load(Ordering::Relaxed) > MAX_BACKLOG_MS {
+        return Err(Problem::overloaded("the engine is behind; none of these events was taken"));
+    }
+    let mut share = Share::default();
+    let body = call.bytes(MAX_BODY_BYTES, |bytes| share.grow_to(bytes, &shared)).await?;
+    let (body, format) = match call.headers.contains_key("ce-specversion") {
+        true => (cloud_event(&call.headers, &body), Some(Format::Json)),
+        false => (body, format_of(&call)?),
+    };
+    let (idempotency, grant) = (idempotency(&call, &body)?, call.grant.take());
+    let (mut prepared, remarks, text_bytes) = if body.len() <= MAX_INLINE_BYTES
+        && !body.starts_with(b"\x1f\x8b")
+    {
+        prepare(&shared, body, format, grant)?
+    } else {
+        let for_work = shared.clone();
+        shared.blocking(&shared.limits.large_bodies, move || prepare(&for_work, body, format, grant)).await?
+    };
+    share.grow_to(text_bytes, &shared)?;
+    let body_hash = idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
+    prepared.idempotency = idempotency;
+
+    let (receipt, is_repeat, _share) = shared
+        .order(Turn::Input, move |driver, reply| {
+            let earlier = driver.node.receipt_for(&prepared)?;
+            let receipt = earlier.map_or_else(|| driver.node.take_events(prepared, &mut slice()), Ok)?;
+            driver.when(
+                |node| !node.has_unfinished_input(),
+                move |driver| {
+                    driver.reply(reply, (receipt, earlier.is_some(), share));
+                    Ok(())
+                },
+            )
+        })
+        .await?;
+    if receipt.body != body_hash {
+        return Err(Problem::unprocessable(
+            "this Idempotency-Key came with another body within the last 24 hours",
+        ));
+    }
+    if !is_repeat {
+        shared.metrics.received.inc_by(receipt.accepted.into());
+        shared.metrics.late.inc_by(receipt.late.into());
+        shared.metrics.strays.inc_by(receipt.strays.into());
+        shared.metrics.unreadable.inc_by(remarks.reject_count as u64);
+        if receipt.strays > 0 {
+            tracing::warn!(events = receipt.strays, batch = %Id::first_at(receipt.position), "stray dates did not move the clock");
+        }
+    }
+    Ok(describe(receipt, remarks).into_response())
+}
+
+fn format_of(call: &Call) -> Result<Option<Format>, Problem> {
+    if let Some(encoding) = call
+        .header("content-encoding")
+        .filter(|name| !["gzip", "x-gzip", "identity"].iter().any(|known| known.eq_ignore_ascii_case(name)))
+    {
+        return Err(Problem::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            format!("the body can be gzipped, but not `{}`", excerpt(encoding)),
+        ));
+    }
+    let media_type =
+        call.header("content-type").and_then(|value| value.split(';').next()).unwrap_or("").trim();
+    let ends_with = |end: &str| {
+        media_type
+            .len()
+            .checked_sub(end.len())
+            .and_then(|at| media_type.get(at..))
+            .is_some_and(|tail| tail.eq_ignore_ascii_case(end))
+    };
+    let endings = [
+        ("ndjson", Format::JsonLines),
+        ("json", Format::Json),
+        ("jsonl", Format::JsonLines),
+        ("csv", Format::Csv),
+        ("tab-separated-values", Format::Tsv),
+        ("xml", Format::Xml),
+    ];
+    Ok(endings.into_iter().find(|(end, _)| ends_with(end)).map(|(_, format)| format))
+}
+
+/// Turns a CloudEvent in binary mode into one in structured mode.
+fn cloud_event(headers: &HeaderMap, data: &[u8]) -> Vec<u8> {
+    let mut event = Object::new();
+    for (name, value) in headers {
+        let name =
+            if name == "content-type" { Some("datacontenttype") } else { name.as_str().strip_prefix("ce-") };
+        if let Some(name) = name {
+            event = event.put(name, percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy());
+        }
+    }
+    match (serde_json::from_slice::<&serde_json::value::RawValue>(data), str::from_utf8(data)) {
+        _ if data.is_empty() => event,
+        (Ok(json), _) => event.raw("data", json.get()),
+        (_, Ok(text)) => event.put("data", text),
+        _ => {
+            event.put("data_base64", base64::Engine::encode(&base64::engine::general_purpose::STANDARD, data))
+        }
+    }
+    .end()
+}
+
+/// Each token has keys of its own.
+fn idempotency(call: &Call, body: &[u8]) -> Result<Option<Idempotency>, Problem> {
+    let Some(key) = call.headers.get("idempotency-key") else { return Ok(None) };
+    if !(1..=MAX_IDEMPOTENCY_KEY_BYTES).contains(&key.len()) {
+        return Err(Problem::bad_request(format!(
+            "an Idempotency-Key has 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes"
+        )));
+    }
+    let token = call.grant.as_ref().map_or("", |grant| grant.name());
+    Ok(Some(Idempotency {
+        key: [token.as_bytes(), b"\0", key.as_bytes()].concat(),
+        body: xxhash_rust::xxh3::xxh3_64(body),
+    }))
+}
+
+fn prepare(
+    shared: &Shared,
+    body: Vec<u8>,
+    format: Option<Format>,
+    grant: Option<Arc<Grant>>,
+) -> Result<(Prepared, Remarks, usize), Problem> {
+    let (deployed, block) = (shared.deployed(), shared.spare_blocks.lock().pop().unwrap_or_default());
+    let read = deployed.reader.read(body, format, Decoded { block, ..Decoded::default() });
+    let Body { decoded: Decoded { block, rejects, doubts, .. }, mut notes } =
+        read.map_err(Problem::bad_request)?;
+    if let Some(grant) = grant.filter(|grant| grant.is_limited())
+        && let Some(event) =
+            block.events().find(|event| !grant.allows_type(event.get("type").and_then(Value::as_text)))
+    {
+        let line = event.origin().line;
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            format!("the token may not publish the type of the event on line {line}; none was taken"),
+        ));
+    }
+    notes.extend(doubts.into_iter().map(|doubt| format!("line {}: {}", doubt.origin.line, doubt.message)));
+    let text_bytes = block.text_len() + 64 * (block.len() + rejects.len());
+    let mut remarks = Remarks { rejects: Vec::new(), reject_count: rejects.len(), warnings: notes };
+    let mut prepared = Prepared::new(&deployed.app, block);
+    for reject in rejects {
+        let (line, column) =
+            reject.position.map_or((reject.origin.line, None), |(line, column)| (line, Some(column)));
+        remarks.rejects.extend(
+            (remarks.rejects.len() < MAX_LISTED_REJECTS).then(|| (line, column, reject.reason.clone())),
+        );
+        prepared.unreadable.push(LetterCause::Unreadable {
+            error: reject.reason,
+            line,
+            column,
+            raw: reject.raw,
+        });
+    }
+    Ok((prepared, remarks, text_bytes))
+}
+
+fn describe(Receipt { position, accepted, late, strays, .. }: Receipt, remarks: Remarks) -> Object {
+    let unlisted = Some(remarks.reject_count - remarks.rejects.len()).filter(|&count| count > 0);
+    let reject = |(index, (line, column, error))| {
+        Object::new()
+            .put("id", Id { position, index }.to_string())
+            .put("line", line)
+            .put_some("column", column)
+            .put("error", error)
+            .end()
+    };
+    Object::new()
+        .put("accepted", accepted)
+        .put("firstId", (accepted > 0).then(|| Id::first_at(position).to_string()))
+        .put("late", late)
+        .put("strays", strays)
+        .list("rejected", (0..).zip(remarks.rejects).map(reject))
+        .put_some("moreRejected", unlisted)
+        .put("warnings", remarks.warnings)
+}

@@ -1,0 +1,135 @@
+//! Every route: who may call it, what it takes and gives, and its handler.
+
+use std::pin::Pin;
+
+use axum::http::Method;
+use eventlets_engine::Command;
+use eventlets_gate::Role;
+
+use super::{Call, Reply, app, eventlets, events, instances, intake, letters, openapi, past, status, stream};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Permit {
+    Anyone,
+    Publish,
+    /// Also for a token that is limited to event types.
+    ReadEvents,
+    ReadState,
+    Admin,
+}
+
+impl Permit {
+    pub fn role(self) -> Option<Role> {
+        match self {
+            Self::Anyone => None,
+            Self::Publish => Some(Role::Publish),
+            Self::ReadEvents | Self::ReadState => Some(Role::Read),
+            Self::Admin => Some(Role::Admin),
+        }
+    }
+}
+
+pub(super) struct Operation {
+    pub id: &'static str,
+    pub method: Method,
+    pub path: &'static str,
+    pub permit: Permit,
+    pub summary: &'static str,
+    pub query: &'static [&'static str],
+    /// Names in the components of `openapi.json`; empty for none.
+    pub body: &'static str,
+    pub response: &'static str,
+    pub handler: fn(Call) -> Pin<Box<dyn Future<Output = Reply> + Send>>,
+}
+
+macro_rules! operations {
+    ($($id:ident: $method:ident $path:literal $query:tt $permit:ident $body:literal -> $response:literal, $summary:literal, $handler:expr;)*) => {
+        pub(super) fn all() -> Vec<Operation> {
+            vec![$(Operation {
+                id: stringify!($id),
+                method: Method::$method,
+                path: $path,
+                permit: Permit::$permit,
+                summary: $summary,
+                query: &$query,
+                body: $body,
+                response: $response,
+                handler: |call| Box::pin(($handler)(call)),
+            }),*]
+        }
+    };
+}
+
+operations! {
+    publish: POST "/v1/events" [] Publish "Events" -> "Receipt",
+        "Takes a batch as one, and answers once it is handled and durable", intake::publish;
+    listEvents: GET "/v1/events" ["filter", "from", "to", "kind", "limit", "cursor"] ReadEvents "" -> "EventPage",
+        "Lists the history, received and published alike", events::list;
+    getEvent: GET "/v1/events/{id}" [] ReadEvents "" -> "EventDetails",
+        "Gives one event, and who published it", events::get;
+    streamEvents: GET "/v1/stream" ["filter", "kind", "delivery"] ReadEvents "" -> "Stream",
+        "Streams live events; Last-Event-ID resumes", stream::subscribe;
+
+    listEventlets: GET "/v1/eventlets" [] ReadState "" -> "EventletList", "Lists the eventlets", eventlets::list;
+    getEventlet: GET "/v1/eventlets/{name}" [] ReadState "" -> "Eventlet",
+        "Gives an eventlet, with its source", eventlets::get;
+    deployEventlet: PUT "/v1/eventlets/{name}" ["dryRun"] Admin "Source" -> "Deployment",
+        "Adds an eventlet (201) or upgrades it", app::put_eventlet;
+    undeployEventlet: DELETE "/v1/eventlets/{name}" [] Admin "" -> "Deployment",
+        "Removes all its instances, then the eventlet", app::delete_eventlet;
+    getApp: GET "/v1/app" ["version"] Admin "" -> "App", "Gives the files of the app", app::get;
+    deployApp: PUT "/v1/app" ["dryRun"] Admin "App" -> "Deployment", "Deploys a whole app, all or nothing", app::put;
+    listVersions: GET "/v1/app/versions" [] ReadState "" -> "Versions", "Lists the last 50 versions", app::versions;
+    rollBack: POST "/v1/app/rollback" ["version", "dryRun"] Admin "" -> "Deployment",
+        "Deploys an earlier version again, by default the one before", app::rollback;
+
+    listInstances: GET "/v1/eventlets/{name}/instances" ["filter", "status", "limit", "cursor"] ReadState "" -> "InstancePage",
+        "Lists instances in key order; the filter is over their state", instances::list;
+    getInstance: GET "/v1/eventlets/{name}/instances/{key}" [] ReadState "" -> "Instance",
+        "Gives an instance", instances::get;
+    instantiate: PUT "/v1/eventlets/{name}/instances/{key}" [] Admin "Instantiation" -> "Instance",
+        "Creates an instance (201), or replaces its parameters or validity", instances::put;
+    deleteInstance: DELETE "/v1/eventlets/{name}/instances/{key}" [] Admin "" -> "Instance",
+        "Completes an instance", |call| instances::command(call, Command::Complete);
+    completeInstance: POST "/v1/eventlets/{name}/instances/{key}/complete" [] Admin "" -> "Instance",
+        "Ends an instance with the reason `completed`", |call| instances::command(call, Command::Complete);
+    removeInstance: POST "/v1/eventlets/{name}/instances/{key}/remove" [] Admin "" -> "Instance",
+        "Ends an instance with the reason `removed`", |call| instances::command(call, Command::Remove);
+    pauseInstance: POST "/v1/eventlets/{name}/instances/{key}/pause" [] Admin "" -> "Instance",
+        "Pauses an instance", |call| instances::command(call, Command::Pause);
+    resumeInstance: POST "/v1/eventlets/{name}/instances/{key}/resume" [] Admin "" -> "Instance",
+        "Resumes an instance", |call| instances::command(call, Command::Resume);
+    traceInstance: GET "/v1/eventlets/{name}/instances/{key}/trace" ["from", "limit"] ReadState "" -> "Trace",
+        "Gives the latest steps of an instance's timeline", past::trace;
+
+    completeEventlet: POST "/v1/eventlets/{name}/complete" [] Admin "" -> "Count",
+        "Completes all instances of an eventlet", |call| eventlets::command(call, Command::Complete);
+    removeEventlet: POST "/v1/eventlets/{name}/remove" [] Admin "" -> "Count",
+        "Removes all instances of an eventlet", |call| eventlets::command(call, Command::Remove);
+    pauseEventlet: POST "/v1/eventlets/{name}/pause" ["scope"] Admin "" -> "Count",
+        "Pauses an eventlet", |call| eventlets::command(call, Command::Pause);
+    resumeEventlet: POST "/v1/eventlets/{name}/resume" ["scope"] Admin "" -> "Count",
+        "Resumes an eventlet", |call| eventlets::command(call, Command::Resume);
+    pauseAll: POST "/v1/pause" ["scope"] Admin "" -> "Count",
+        "Pauses every eventlet", |call| eventlets::command(call, Command::Pause);
+    resumeAll: POST "/v1/resume" ["scope"] Admin "" -> "Count",
+        "Resumes every eventlet", |call| eventlets::command(call, Command::Resume);
+
+    listDeadLetters: GET "/v1/dead-letters" ["eventlet", "limit", "cursor"] ReadState "" -> "DeadLetterPage",
+        "Lists dead letters, oldest first", letters::list;
+    retryDeadLetter: POST "/v1/dead-letters/{id}/retry" [] Admin "" -> "Retried",
+        "Runs the failed hook again, with today's code", letters::retry;
+    discardDeadLetter: DELETE "/v1/dead-letters/{id}" [] Admin "" -> "", "Discards a dead letter", letters::discard;
+
+    getClock: GET "/v1/clock" [] ReadEvents "" -> "Clock", "Gives the engine's clock", status::clock;
+    advanceClock: POST "/v1/clock" [] Admin "Advance" -> "Clock", "Advances event time", status::advance;
+    replay: POST "/v1/replay" ["from", "limit"] Admin "App" -> "Comparison",
+        "Runs stored history against other code, without side effects", past::replay;
+    listReplies: GET "/v1/replies" [] Admin "" -> "Lines", "Gives the logged replies, for `run --replies`", past::replies;
+    listSinks: GET "/v1/sinks" [] ReadState "" -> "Sinks", "Gives each sink's lag and error", status::sinks;
+    backUp: GET "/v1/backup" [] Admin "" -> "Archive", "Streams a backup, for `eventlets restore`", past::backup;
+    getMetrics: GET "/metrics" [] ReadState "" -> "Text", "Gives metrics for Prometheus", status::metrics;
+    getHealth: GET "/healthz" [] Anyone "" -> "Health", "Is 200 while the server takes events", status::health;
+    getOpenApi: GET "/openapi.json" [] Anyone "" -> "Document", "Gives this document", openapi::get;
+    getHome: GET "/" [] Anyone "" -> "Text", "Gives a page for people", status::home;
+}

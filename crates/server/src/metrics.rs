@@ -1,0 +1,210 @@
+//! What the server counts, in the OpenMetrics text format that Prometheus reads.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use eventlets_engine::{Engine, Standing, Stats, Status};
+use eventlets_node::Node;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::driver::{Driver, ServerHost};
+use crate::shared::Shared;
+use crate::wall_time;
+
+type Labels = Vec<(&'static str, String)>;
+
+/// The encoder writes values as they are.
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs
+        .map(|(name, value)| (name, value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")))
+        .into()
+}
+
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub received: Counter,
+    pub unreadable: Counter,
+    pub late: Counter,
+    pub strays: Counter,
+    pub overloads: Counter,
+    pub checkpoints: Counter,
+    calls: Family<Labels, Counter>,
+}
+
+impl Counts {
+    pub fn count_call(&self, name: &str, is_ok: bool) {
+        self.calls
+            .get_or_create(&labels([("name", name), ("result", if is_ok { "ok" } else { "error" })]))
+            .inc();
+    }
+}
+
+/// Those that only the driver can keep.
+pub(crate) struct EventletMetrics {
+    /// The counts of earlier versions.
+    carried: HashMap<String, Stats>,
+    latencies: Family<Labels, Histogram>,
+    /// For each eventlet, how many events it had matched at the last look, and its latencies.
+    seen: Vec<(u64, Histogram)>,
+    /// When the oldest input since the last look was queued.
+    oldest_input: Option<Instant>,
+}
+
+impl Default for EventletMetrics {
+    fn default() -> Self {
+        let latencies = Family::<_, _>::new_with_constructor(
+            (|| Histogram::new(exponential_buckets(0.000_25, 2.0, 17))) as fn() -> _,
+        );
+        Self { carried: HashMap::new(), latencies, seen: Vec::new(), oldest_input: None }
+    }
+}
+
+impl EventletMetrics {
+    pub fn carry_over(&mut self, engine: &Engine) {
+        for (prototype, stats) in engine.app().prototypes().iter().zip(engine.stats()) {
+            self.carried.entry(prototype.name.clone()).or_default().absorb(stats);
+        }
+    }
+
+    pub fn start_from(&mut self, engine: &Engine) {
+        for gone in self.carried.extract_if(|name, _| engine.app().prototype(name).is_none()) {
+            self.latencies.remove(&labels([("eventlet", &gone.0)]));
+        }
+        let histogram = |name| self.latencies.get_or_create_owned(&labels([("eventlet", name)]));
+        let all = engine.app().prototypes().iter().zip(engine.stats());
+        self.seen = all.map(|(prototype, stats)| (stats.matched, histogram(&prototype.name))).collect();
+    }
+
+    pub fn note_input(&mut self, queued: Instant) {
+        self.oldest_input.get_or_insert(queued);
+    }
+
+    /// Times the records that are about to be logged, for each eventlet that had events in them.
+    pub fn observe(&mut self, node: &mut Node<ServerHost>) {
+        let Some(queued) = self.oldest_input.filter(|_| !node.has_unfinished_input()) else { return };
+        self.oldest_input = None;
+        let had_events = |((matched, histogram), stats): (&mut (u64, Histogram), &Stats)| {
+            (std::mem::replace(matched, stats.matched) != stats.matched).then(|| histogram.clone())
+        };
+        let histograms: Vec<Histogram> =
+            self.seen.iter_mut().zip(node.engine().stats()).filter_map(had_events).collect();
+        node.host.once_synced(move || {
+            histograms.iter().for_each(|each| each.observe(queued.elapsed().as_secs_f64()))
+        });
+    }
+}
+
+/// An eventlet's counts since the server started, and its instances now.
+pub(crate) struct Reading {
+    pub name: String,
+    pub stats: Stats,
+    pub standing: Standing,
+}
+
+pub(crate) fn readings(driver: &Driver) -> Vec<Reading> {
+    let engine = driver.node.engine();
+    let all = engine.app().prototypes().iter().zip(engine.stats()).zip(engine.standings());
+    all.map(|((prototype, stats), standing)| {
+        let mut total = driver.metrics.carried.get(&prototype.name).cloned().unwrap_or_default();
+        total.absorb(stats);
+        Reading { name: prototype.name.clone(), stats: total, standing }
+    })
+    .collect()
+}
+
+pub(crate) fn of_driver(driver: &Driver) -> Registry {
+    let (mut registry, readings) = (Registry::with_prefix("eventlets"), readings(driver));
+    let mut count = |name, help, read: fn(&Stats) -> u64| {
+        let family = Family::<Labels, Counter>::default();
+        for reading in &readings {
+            family.get_or_create(&labels([("eventlet", &reading.name)])).inc_by(read(&reading.stats));
+        }
+        registry.register(name, help, family);
+    };
+    count("events", "Events that passed the eventlet's filter", |stats| stats.matched);
+    count("published", "Events that it published", |stats| stats.published);
+    count("dead_letters", "Hooks that failed, and events that could not be kept", |stats| stats.dead_letters);
+    count("keyless_events", "Events that passed the filter and lacked the key", |stats| stats.keyless);
+    count("unclaimed_events", "Events that had no instance and could create none", |stats| {
+        stats.unclaimed + stats.barred
+    });
+    count("instances_created", "Instances created", |stats| stats.created);
+    count("instances_expired", "Instances that expired", |stats| stats.expired);
+    count("instances_removed", "Instances removed, for any reason", |stats| stats.removed);
+
+    let [instances, kept] = <[Family<Labels, Gauge>; 2]>::default();
+    for Reading { name, standing, .. } in &readings {
+        for status in Status::ALL {
+            instances
+                .get_or_create(&labels([("eventlet", name), ("status", status.as_str())]))
+                .set(standing.census.of(status) as i64);
+        }
+        kept.get_or_create(&labels([("eventlet", name)])).set(standing.kept_events as i64);
+    }
+    registry.register("instances", "Instances, in memory or on disk", instances);
+    registry.register("lag_events", "Events that are kept for its paused or waiting instances", kept);
+    let help = "From queueing events until their effects are synced, for the oldest of each commit";
+    registry.register("latency_seconds", help, driver.metrics.latencies.clone());
+
+    let node = &driver.node;
+    let lag_ms = match driver.shared.clock {
+        crate::Clock::Arrival if !node.is_busy() => 0,
+        _ => node.now().map_or(0, |now| wall_time() - now),
+    };
+    registry.register(
+        "clock_lag_seconds",
+        "How far the engine's clock is behind the time of day",
+        ConstGauge::new(lag_ms as f64 / 1000.0),
+    );
+    registry.register(
+        "state_memory_bytes",
+        "About how much memory the instances take",
+        ConstGauge::new(node.held_bytes() as i64),
+    );
+    registry.register("app_version", "The deployed version", ConstGauge::new(node.version() as i64));
+    registry
+}
+
+pub(crate) fn encode(mut registry: Registry, shared: &Shared) -> String {
+    let counts = &shared.metrics;
+    registry.register("received_events", "Events acknowledged", counts.received.clone());
+    registry.register("unreadable_records", "Records that were not events", counts.unreadable.clone());
+    registry.register("late_events", "Events from before the event clock", counts.late.clone());
+    registry.register("stray_events", "Events dated too far ahead to move the clock", counts.strays.clone());
+    registry.register("overloads", "Requests answered with 429", counts.overloads.clone());
+    registry.register("checkpoints", "Checkpoints stored", counts.checkpoints.clone());
+    registry.register("calls", "Calls to services and look-ups in databases", counts.calls.clone());
+    let backlog_ms = shared.limits.backlog_ms.load(std::sync::atomic::Ordering::Relaxed);
+    registry.register(
+        "backlog_seconds",
+        "How long the next events have waited for the engine",
+        ConstGauge::new(backlog_ms as f64 / 1000.0),
+    );
+    let (history_bytes, state_bytes) = shared.folder.disk_bytes();
+    registry.register(
+        "history_disk_bytes",
+        "The size of the log and of the checkpoints' changes",
+        ConstGauge::new(history_bytes as i64),
+    );
+    registry.register("state_disk_bytes", "The size of the stores", ConstGauge::new(state_bytes as i64));
+
+    let (lag, [delivered, failures]) =
+        (Family::<Labels, Gauge>::default(), <[Family<Labels, Counter>; 2]>::default());
+    for (name, progress) in shared.sinks.list() {
+        let sink = labels([("sink", &name)]);
+        lag.get_or_create(&sink)
+            .set(shared.folder.log().end().saturating_sub(progress.cursor.position) as i64);
+        delivered.get_or_create(&sink).inc_by(progress.delivered);
+        failures.get_or_create(&sink).inc_by(progress.failures);
+    }
+    registry.register("sink_lag_bytes", "How much of the log a sink has yet to read", lag);
+    registry.register("sink_deliveries", "Events that a sink took", delivered);
+    registry.register("sink_failures", "Attempts that failed", failures);
+    let mut text = String::new();
+    let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+    text
+}

@@ -1,0 +1,146 @@
+//! The outbox: each webhook follows the log from a cursor of its own, on a thread of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use eventlets_engine::Delivery;
+use eventlets_node::{Id, Kinds, Subscription};
+use eventlets_store::Position;
+use parking_lot::Mutex;
+
+use crate::deployed::Deployed;
+use crate::shared::Shared;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// Progress is logged this often at most. A crash repeats what was delivered since.
+const NOTE_EVERY: Duration = Duration::from_millis(100);
+/// It is also logged after so much of the log that held nothing for the sink.
+const NOTE_AFTER_BYTES: u64 = 64 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Progress {
+    pub cursor: Id,
+    pub delivered: u64,
+    pub failures: u64,
+    /// Why the last attempt failed, if it did.
+    pub error: Option<String>,
+    noted: (Instant, Id, u64),
+}
+
+#[derive(Default)]
+pub(crate) struct Sinks(Mutex<BTreeMap<String, Arc<Mutex<Progress>>>>);
+
+impl Sinks {
+    /// Starts those that are new. The others go on, or end if they are gone.
+    pub fn set(&self, cursors: BTreeMap<String, Id>, shared: &Arc<Shared>) {
+        let mut sinks = self.0.lock();
+        sinks.retain(|name, _| cursors.contains_key(name));
+        for (name, cursor) in cursors {
+            sinks.entry(name.clone()).or_insert_with(|| {
+                let noted = (Instant::now(), cursor, 0);
+                let progress =
+                    Arc::new(Mutex::new(Progress { cursor, delivered: 0, failures: 0, error: None, noted }));
+                let sink = Sink { name, progress: progress.clone(), shared: shared.clone() };
+                shared.runtime.spawn_blocking(move || sink.follow());
+                progress
+            });
+        }
+    }
+
+    pub fn list(&self) -> Vec<(String, Progress)> {
+        self.0.lock().iter().map(|(name, progress)| (name.clone(), progress.lock().clone())).collect()
+    }
+
+    /// Retention must spare the log from here on. It spares all until the sinks of the app have started.
+    pub fn earliest(&self, deployed: &Deployed) -> Position {
+        let sinks = self.0.lock();
+        let cursor = |name| sinks.get(name).map_or(0, |progress| progress.lock().cursor.position);
+        let keeps = deployed.sinks.iter().filter(|(_, (_, delivery))| *delivery != Delivery::No);
+        keeps.map(|(name, _)| cursor(name)).min().unwrap_or(Position::MAX)
+    }
+
+    /// The cursors that are worth logging.
+    pub fn take_progress(&self, is_last: bool) -> Vec<(String, Id)> {
+        let take = |(name, progress): (&String, &Arc<Mutex<Progress>>)| {
+            let Progress { cursor, delivered, noted, .. } = &mut *progress.lock();
+            let is_due = *delivered > noted.2 && (is_last || noted.0.elapsed() > NOTE_EVERY);
+            (is_due || cursor.position > noted.1.position + NOTE_AFTER_BYTES).then(|| {
+                *noted = (Instant::now(), *cursor, *delivered);
+                (name.clone(), *cursor)
+            })
+        };
+        self.0.lock().iter().filter_map(take).collect()
+    }
+}
+
+struct Sink {
+    name: String,
+    progress: Arc<Mutex<Progress>>,
+    shared: Arc<Shared>,
+}
+
+impl Sink {
+    fn is_wanted(&self) -> bool {
+        Arc::strong_count(&self.progress) > 1 && !self.shared.ending.is_stopping()
+    }
+
+    fn follow(&self) {
+        let mut backoff = FIRST_BACKOFF;
+        while self.is_wanted() {
+            let delivered = self.progress.lock().delivered;
+            let Err(error) = self.deliver(&self.shared.deployed()) else { continue };
+            let mut progress = self.progress.lock();
+            backoff =
+                if progress.delivered > delivered { FIRST_BACKOFF } else { (2 * backoff).min(MAX_BACKOFF) };
+            progress.failures += 1;
+            if progress.error.replace(error.clone()).is_none() {
+                tracing::warn!(sink = self.name, error, "a sink fails, and will be retried");
+            }
+            drop(progress);
+            let (start, version) = (Instant::now(), self.shared.deployed().version);
+            while start.elapsed() < backoff && self.is_wanted() && self.shared.deployed().version == version {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+        }
+    }
+
+    /// Until it fails, or another version is deployed. A sink is absent from a failure until the next attempt.
+    fn deliver(&self, deployed: &Deployed) -> Result<(), String> {
+        let (log, mut synced) = (self.shared.folder.log(), self.shared.synced.subscribe());
+        let (filter, delivery) =
+            deployed.sinks.get(&self.name).cloned().ok_or("it is no longer configured")?;
+        let Progress { cursor, error, .. } = self.progress.lock().clone();
+        let (cursor, delivery) =
+            (cursor.max(Id::first_at(log.start())), if error.is_some() { delivery } else { Delivery::Full });
+        let (selects, time_fields) = (
+            Arc::new(move |event: eventlets_model::Event<'_>| filter.matches(event)),
+            &self.shared.settings.config.time_fields,
+        );
+        let mut subscription =
+            Subscription::new(log, cursor, Kinds::Published, selects, delivery, time_fields);
+        let is_current = || self.is_wanted() && self.shared.deployed().version == deployed.version;
+        while is_current() {
+            for (id, json) in subscription.poll().map_err(|error| error.to_string())? {
+                if !is_current() {
+                    return Ok(());
+                }
+                // Ids start anew in each data folder, and are used again after a restore.
+                let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&json, self.shared.folder.id()) as u32;
+                self.progress.lock().cursor = id;
+                deployed.connections.deliver(&self.name, &format!("{id}-{hash:08x}"), &json)?;
+                let mut progress = self.progress.lock();
+                (progress.cursor, progress.delivered) = (id.successor(), progress.delivered + 1);
+                progress.error.take().inspect(|_| tracing::info!(sink = self.name, "a sink works again"));
+            }
+            self.progress.lock().cursor = subscription.cursor();
+            if subscription.is_at_end() {
+                let grown =
+                    async { tokio::time::timeout(Duration::from_millis(200), synced.changed()).await };
+                let _ = self.shared.runtime.block_on(grown);
+            }
+        }
+        Ok(())
+    }
+}
