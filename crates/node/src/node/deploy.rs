@@ -93,6 +93,10 @@ impl<H: Host> Node<H> {
     /// Without `migrates`, as for a rollback, no migration hook runs. The inner error is a refusal.
     /// The node must have no unfinished input.
     pub fn vet(&mut self, app: Arc<App>, migrates: bool) -> Result<std::result::Result<Vetting, String>> {
+        // Events still on the bus would change instances after their trial.
+        if !self.engine.is_at_rest() {
+            self.seal()?;
+        }
         let plan = self.plan(&app);
         let mut untried = Vec::new();
         for old in plan.removed.iter().chain(&plan.changed).filter_map(|name| find(&self.meta.lineages, name))

@@ -267,7 +267,9 @@ impl<H: Host> Node<H> {
                 (*next, start) = (*next + 1, end);
             }
         }
-        if engine.advance(self.meta.until.unwrap_or(Millis::MIN)) == Progress::More {
+        // Work that was logged as unfinished must stay so, even where no step is left in it.
+        if engine.steps() >= limit || engine.advance(self.meta.until.unwrap_or(Millis::MIN)) == Progress::More
+        {
             return Progress::More;
         }
         let block = self.intake.take().map(|intake| intake.routed.block);

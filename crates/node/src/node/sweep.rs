@@ -79,15 +79,24 @@ impl<H: Host> Node<H> {
 
     pub(super) fn sweep_over(&mut self, keys: &[CompactString], is_last: bool) {
         let Some(order) = self.meta.sweeps.pop_front() else { return };
+        let matched = self.matched_by(&order.eventlet);
         for (key, command) in keys.iter().zip(order.command.iter().cycle()) {
             let obeyed = self.engine.command(self.position(), &order.eventlet, text_key(key), command);
             self.swept += u64::from(obeyed.is_ok() && !matches!(command, Command::Forget));
             self.drain();
         }
         self.meta.swept_to = keys.last().filter(|_| !is_last).cloned();
+        // What the command published may have created instances that are yet to be reached.
+        if is_last || self.matched_by(&order.eventlet) != matched {
+            self.sweep_view = None;
+        }
         if !is_last {
             self.meta.sweeps.push_front(order);
         }
-        self.sweep_view.take_if(|_| self.meta.sweeps.is_empty());
+    }
+
+    fn matched_by(&self, eventlet: &str) -> Option<u64> {
+        let id = self.engine.app().prototypes().binary_search_by(|each| each.name.as_str().cmp(eventlet));
+        self.engine.stats().nth(id.ok()?).map(|stats| stats.matched)
     }
 }

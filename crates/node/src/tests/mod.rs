@@ -1,2 +1,3 @@
+mod scripts;
 mod simulation;
 mod support;

@@ -1,10 +1,11 @@
 //! What must hold of a server at the end of a script, however it got there.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use eventlets_engine::{Status, Step};
-use eventlets_model::Millis;
-use eventlets_model::time::DAY;
+use eventlets_engine::{Delivery, Status, Step};
+use eventlets_model::time::{DAY, parse_instant};
+use eventlets_model::{Event, Millis};
 use eventlets_store::FIRST_POSITION;
 use fastrand::Rng;
 
@@ -15,7 +16,7 @@ use super::script::START;
 use super::snapshot::{assert_same, visit_portraits};
 use super::witness::{Witness, receive, subscribe};
 use crate::tests::support::text;
-use crate::{Id, Kinds, LetterCause, Past, keys};
+use crate::{Id, Kinds, LetterCause, Past, Subscription, keys};
 
 pub fn each_timer_fired_once(process: &mut Process<'_>, witness: &Witness) {
     let timers_of = |event_type: &str| {
@@ -59,6 +60,14 @@ pub fn events_stay_and_reach_the_sink(process: &Process<'_>, witness: &Witness) 
     let start = Id::first_at(log.start());
     receive(&mut subscribe(log, start, Kinds::Both), &mut retained).unwrap();
     assert!(retained.iter().eq(witness.events.range(start..)), "history changed");
+    if let Some((&id, _)) = retained.iter().nth(retained.len() / 2) {
+        for (policy, kept) in [(Delivery::Full, usize::MAX), (Delivery::Recent, 1), (Delivery::No, 0)] {
+            let (mut resumed, all) = (BTreeMap::new(), Arc::new(|_: Event<'_>| true));
+            receive(&mut Subscription::new(log, id.successor(), Kinds::Both, all, policy, &[]), &mut resumed)
+                .unwrap();
+            assert!(resumed.iter().rev().eq(retained.range(id.successor()..).rev().take(kept)), "{policy:?}");
+        }
+    }
     let published = witness.events.iter().filter(|(_, json)| json.contains("$cause"));
     assert!(witness.sunk.iter().eq(published), "the sink did not get just what was published");
 }
@@ -122,16 +131,8 @@ pub fn a_replay_shows_no_difference(process: &Process<'_>, witness: &Witness, rn
         let differences: Vec<_> =
             comparison.differences.iter().map(|(is_added, line)| (is_added, text(line))).collect();
         assert_eq!(differences, [], "from {from:?}");
-        let from = from.map(|from| {
-            format!(
-                r#""time":"{}"#,
-                eventlets_model::time::format_instant(from - from % 1000 + 1000).trim_end_matches('Z')
-            )
-        });
-        let is_due = |json: &&String| {
-            from.as_ref().is_none_or(|from| json[json.find("\"time\"").unwrap()..] >= **from)
-        };
-        let least = retained.clone().map(|(_, json)| json).filter(is_due).count();
+        let time_of = |json: &str| parse_instant(json.split('"').nth(7).unwrap(), None).unwrap();
+        let least = retained.clone().filter(|(_, json)| Some(time_of(json)) >= from).count();
         assert!((least..=retained.clone().count()).contains(&(comparison.same as usize)), "from {from:?}");
         reach("a replay after retention", start > FIRST_POSITION && comparison.same > 0);
         reach("a replay of a part", (1..retained.clone().count()).contains(&(comparison.same as usize)));

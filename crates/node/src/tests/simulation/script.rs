@@ -149,12 +149,12 @@ impl Script {
 
     fn sweep(&mut self) -> Action {
         let mut names = if self.rng.bool() { NAMES.to_vec() } else { vec![NAMES[self.rng.usize(..5)]] };
-        let (monitor, command) = match self.rng.u8(..10) {
+        let (monitor, command) = match self.rng.u8(..11) {
             0 | 1 => (Some(Monitor::Paused), Some(Command::Pause)),
             2 => (Some(Monitor::Paused), None),
             3 => (None, Some(Command::Pause)),
             4 => (Some(Monitor::Open), Some(Command::Admit)),
-            5 => {
+            5 | 6 => {
                 names.retain(|name| *name != ALARM);
                 (None, Some(Command::Complete))
             }

@@ -1,0 +1,77 @@
+//! The rules by which a new version takes over an instance's fields.
+
+use super::bench::{Bench, Upset, with_each_upset};
+
+const COUNTER: &str = "count = 0; onEvent({ n }) { this.count += n; }";
+
+/// The state after one event and the upgrade, or the refusal, which must have changed nothing.
+fn upgrade(old: &str, new: &str) -> Result<String, String> {
+    let mut bench = Bench::new(old, Upset::Never);
+    bench.send(&[5]);
+    let before = bench.state();
+    let deployed = bench.deploy(new);
+    assert!(deployed.is_ok() || bench.state() == before);
+    deployed.map(|()| bench.state())
+}
+
+#[test]
+fn fields_that_fit_are_carried_over() {
+    let nested = "of = { a: 0 }; onEvent({ n }) { this.of.a = n; }";
+    let undeclared = "onEvent({ n }) { this.last = n; }";
+    for (old, new, state) in [
+        (COUNTER, "count = 100; added = 'new';", r#"{"count":5,"added":"new"}"#),
+        (COUNTER, "count = null;", r#"{"count":5}"#),
+        (nested, "of = { a: 0, b: 1 };", r#"{"of":{"a":5,"b":1}}"#),
+        (undeclared, "onEvent() { this.last++; }", r#"{"last":5}"#),
+        ("unset; count = 0;", "count = 0;", r#"{"count":0}"#),
+        ("onEvent({ n }) { this['k' + n] = n; }", "onEvent() {}", r#"{"k5":5}"#),
+        ("a = 0; onEvent() { this.a = 'text'; }", "a = 1;", r#"{"a":"text"}"#),
+        (COUNTER, "total = 0; migrate(old) { this.total = old.count; }", r#"{"total":5}"#),
+        (COUNTER, "count = ''; migrate(old) { this.count = `${old.count}`; }", r#"{"count":"5"}"#),
+        (COUNTER, "migrate(old) { delete old.count; }", "{}"),
+    ] {
+        assert_eq!(upgrade(old, new).as_deref(), Ok(state), "{new}");
+    }
+}
+
+#[test]
+fn what_would_be_lost_or_misread_is_refused_by_name() {
+    let timer = "onEvent(_, ctx) { ctx.setTimer('wake', '1h'); } onTimer() {}";
+    for (old, new, refusal) in [
+        (COUNTER, "total = 0;", "`count` would be dropped"),
+        (COUNTER, "count = [];", "`count` would be misread: it is a number"),
+        ("seen = new Set();", "seen = new Map();", "`seen` would be misread: it is a Set"),
+        ("of = { a: 0 };", "of = { b: 0 };", "`of.a` would be dropped"),
+        ("of = { a: 0 };", "of = { a: '' };", "`of.a` would be misread"),
+        (
+            "onEvent({ n }) { this.last = n; }",
+            "onEvent({ n }) { this.latest = n; }",
+            "`last` would be dropped",
+        ),
+        (COUNTER, "count() {} onEvent() { this.count(); }", "`count` would hide"),
+        (COUNTER, "total = 0; migrate(old) {}", "migrate neither reads nor deletes it"),
+        (COUNTER, "total = 0; migrate(old) { this.total = old.cuont; }", "leaves `total` as undefined"),
+        (COUNTER, "count = 0; async migrate(old) {}", "is not async"),
+        (COUNTER, "count = 0; migrate() { throw new Error('no way'); }", "no way"),
+        (COUNTER, "count = 0; migrate() { this.f = () => {}; }", "a function"),
+        (COUNTER, "count = 0; migrate(_, ctx) { ctx.lookup('rows', 1); }", "cannot call a service or read"),
+        (COUNTER, "count = 0; static key = 'n';", "`key` of Subject changes"),
+        (timer, "onEvent() {}", "timer `wake` would be dropped"),
+    ] {
+        let result = upgrade(old, new);
+        assert!(result.as_ref().is_err_and(|error| error.contains(refusal)), "{new}: {result:?}");
+    }
+}
+
+#[test]
+fn a_migration_runs_once_and_not_for_a_rollback() {
+    let cents = format!("{COUNTER} migrate(old) {{ this.count = old.count * 100; }}");
+    with_each_upset(COUNTER, |bench| {
+        bench.send(&[5]);
+        bench.deploy(&cents).unwrap();
+        bench.deploy(&format!("{cents} onRemove() {{}}")).unwrap();
+        bench.deploy(COUNTER).unwrap();
+        bench.roll_back_to(&cents).unwrap();
+        assert_eq!(bench.state(), r#"{"count":500}"#);
+    });
+}
