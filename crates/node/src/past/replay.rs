@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use eventlets_engine::{Answer, App, Ask, Monitor, Progress};
-use eventlets_model::{Block, Millis, excerpt};
+use eventlets_model::{Millis, excerpt};
 use eventlets_store::Position;
 
 use super::{Past, logged_replies};
@@ -197,7 +197,7 @@ impl Past<'_> {
         match record.input {
             Input::Begin(clock) => _ = node.begin(clock)?,
             Input::Events(batch) => {
-                let mut block = node.take_spare_blocks().next().unwrap_or_else(Block::default);
+                let mut block = node.take_spare_blocks().next().unwrap_or_default();
                 batch.decode(position, &mut block)?;
                 node.take_events(Prepared::new(node.engine().app(), block), &mut || true)?;
             }

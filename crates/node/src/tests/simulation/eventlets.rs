@@ -201,7 +201,7 @@ impl Logic for Hashes {
             before.unwrap_or(self.design.seed),
             &format!("{key} {} {now} {event:?} {params:?}", hook.label()),
         );
-        if hash % 8 == 0 {
+        if hash.is_multiple_of(8) {
             hash ^= ctx.random().to_bits();
         }
         hash = self.ask(hash, ctx).or_else(|failure| self.keep_to_budget(hash, ctx).and(Err(failure)))?;
@@ -246,7 +246,7 @@ impl Logic for Hashes {
     ) -> Result<Vec<u8>, Failure> {
         assert_eq!(state[..1], from.initial, "the state was upgraded twice");
         let migrated = mix(xxh3_64(state), ctx.key().text);
-        if migrated % 60 == 0 {
+        if migrated.is_multiple_of(60) {
             return fail("`hash` would be misread");
         }
         let migrated = migrated.to_le_bytes();

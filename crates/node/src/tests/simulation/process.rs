@@ -68,7 +68,8 @@ impl<'a> Process<'a> {
         let is_replayable = self.script.is_replayable;
         let occasion = if is_replayable { 0 } else { self.wall as u64 };
         self.node.set_oracle(Box::new(move |ask| {
-            let is_cached = is_replayable || xxh3_64_with_seed(ask.request.as_bytes(), !occasion) % 3 > 0;
+            let is_cached =
+                is_replayable || !xxh3_64_with_seed(ask.request.as_bytes(), !occasion).is_multiple_of(3);
             (ask.target == Target::Table && is_cached).then(|| answer(ask, occasion))
         }));
     }

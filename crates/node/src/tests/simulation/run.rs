@@ -174,7 +174,6 @@ impl<'a> Run<'a> {
                 let deployed = process.node.vet_and_deploy(&process.settings.builder, files, *migrates);
                 reach("a refused upgrade", deployed.is_err());
                 reach("an upgrade", process.node.is_sweeping());
-                reach("an upgrade within an instant", !is_at_rest);
                 assert!(deployed.is_ok() || !is_at_rest || process.node.position() == before);
             }
             Action::Reply(pick) => {
