@@ -7,6 +7,7 @@
 //! ```
 
 mod api;
+mod backlog;
 mod deployed;
 mod driver;
 mod metrics;

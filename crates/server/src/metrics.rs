@@ -178,11 +178,10 @@ pub(crate) fn encode(mut registry: Registry, shared: &Shared) -> String {
     registry.register("overloads", "Requests answered with 429", counts.overloads.clone());
     registry.register("checkpoints", "Checkpoints stored", counts.checkpoints.clone());
     registry.register("calls", "Calls to services and look-ups in databases", counts.calls.clone());
-    let backlog_ms = shared.limits.backlog_ms.load(std::sync::atomic::Ordering::Relaxed);
     registry.register(
         "backlog_seconds",
         "How long the next events have waited for the engine",
-        ConstGauge::new(backlog_ms as f64 / 1000.0),
+        ConstGauge::new(shared.limits.backlog.age().as_secs_f64()),
     );
     let (history_bytes, state_bytes) = shared.folder.disk_bytes();
     registry.register(

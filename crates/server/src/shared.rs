@@ -1,6 +1,5 @@
 //! What all threads and tasks of a server share.
 
-use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, OnceLock, mpsc};
 
 use axum::http::StatusCode;
@@ -11,6 +10,7 @@ use eventlets_store::Folder;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, oneshot, watch};
 
+use crate::backlog::Backlog;
 use crate::deployed::Deployed;
 use crate::driver::{Driver, Job, Turn};
 use crate::problem::Problem;
@@ -82,8 +82,7 @@ pub(crate) struct Shared {
 
 pub(crate) struct Limits {
     pub intake_bytes: Arc<Semaphore>,
-    /// For how many milliseconds the next events have been waiting for the engine.
-    pub backlog_ms: AtomicI64,
+    pub backlog: Backlog,
     pub large_bodies: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
     pub scans: Arc<Semaphore>,
@@ -99,7 +98,7 @@ impl Default for Limits {
             [INTAKE_BYTES, 2, STREAMS, SCANS, 1, 1, 4].map(|permits| Arc::new(Semaphore::new(permits)));
         Self {
             intake_bytes,
-            backlog_ms: AtomicI64::new(0),
+            backlog: Backlog::default(),
             large_bodies,
             streams,
             scans,

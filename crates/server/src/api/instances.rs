@@ -95,7 +95,8 @@ fn read_key(prototype: &Prototype, segment: &str) -> Result<KeyBuf, Problem> {
             .unwrap_or_default());
     }
     let (mut block, mut key) = (Block::default(), KeyBuf::compound());
-    let is_read = json::decode(&format!("{{\"\":{segment}}}"), &Typing::default(), &mut block).is_ok()
+    let is_read = serde_json::from_str::<&RawValue>(segment).is_ok()
+        && json::decode(&format!("{{\"\":{segment}}}"), &Typing::default(), &mut block).is_ok()
         && matches!(block.event(0).get(""), Some(Value::Array(items)) if items.iter().len() == parts.len() && items.iter().all(|item| key.push(item).is_some()));
     is_read.then_some(key).ok_or_else(|| {
         Problem::bad_request(format!("the key of {name} is a JSON array of {}", parts.join(", ")))

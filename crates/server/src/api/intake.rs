@@ -1,7 +1,7 @@
 //! `POST /v1/events`.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
@@ -22,7 +22,7 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 const MIN_SHARE_BYTES: usize = 4 << 10;
 /// A larger body is not decoded on a thread that serves connections.
 const MAX_INLINE_BYTES: usize = 256 << 10;
-const MAX_BACKLOG_MS: i64 = 2000;
+const MAX_BACKLOG: Duration = Duration::from_secs(2);
 const MAX_LISTED_REJECTS: usize = 10_000;
 const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
 
@@ -55,7 +55,7 @@ struct Remarks {
 
 pub(super) async fn publish(mut call: Call) -> Reply {
     let shared = call.shared.clone();
-    if shared.limits.backlog_ms.load(Ordering::Relaxed) > MAX_BACKLOG_MS {
+    if shared.limits.backlog.age() > MAX_BACKLOG {
         return Err(Problem::overloaded("the engine is behind; none of these events was taken"));
     }
     let mut share = Share::default();
@@ -77,6 +77,7 @@ pub(super) async fn publish(mut call: Call) -> Reply {
     let body_hash = idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
     prepared.idempotency = idempotency;
 
+    shared.limits.backlog.note_arrival();
     let (receipt, is_repeat, _share) = shared
         .order(Turn::Input, move |driver, reply| {
             let earlier = driver.node.receipt_for(&prepared)?;

@@ -6,7 +6,6 @@ mod disk;
 mod host;
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -184,6 +183,7 @@ impl Driver {
                 self.run_deferred()?;
             } else if let Some(job) = self.inputs.pop_front() {
                 self.metrics.note_input(job.since);
+                self.note_backlog();
                 (job.work)(self)?;
             } else {
                 break;
@@ -217,11 +217,14 @@ impl Driver {
             spare_blocks.extend(self.node.take_spare_blocks());
             spare_blocks.truncate(64);
         }
-        let backlog = self.inputs.front().map_or(0, |job| job.since.elapsed().as_millis() as i64);
-        self.shared.limits.backlog_ms.store(backlog, Ordering::Relaxed);
+        self.note_backlog();
         let frames = self.node.take_frames();
         self.node.host.commit(frames);
         Ok(())
+    }
+
+    fn note_backlog(&self) {
+        self.shared.limits.backlog.set_oldest(self.inputs.front().map(|job| job.since));
     }
 
     fn maintain(&mut self) -> Result<()> {
