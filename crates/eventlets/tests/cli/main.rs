@@ -9,6 +9,8 @@ mod recorded;
 mod rust;
 mod sandbox;
 mod scripts;
+#[cfg(feature = "server")]
+mod server;
 mod state;
 mod support;
 mod threads;

@@ -1,0 +1,66 @@
+//! Stored events, and live ones.
+
+use serde_json::{Value, json};
+
+use super::harness::{KEEPER, Server, column, encoded};
+use crate::support::{Folder, START, events};
+
+#[test]
+fn history_is_paged_filtered_and_bounded_in_time() {
+    let folder = Folder::with_class(KEEPER);
+    let server = Server::start(&folder, "app.js --clock event");
+    for batch in [0..4, 4..5, 5..9] {
+        server.publish(events(batch.map(|n| (n, format!(r#""id":1,"n":{n}"#)))));
+    }
+    let list = |query: &str| server.all(&format!("/v1/events?{query}"), "events");
+    let all = list("limit=100");
+    assert_eq!(all.len(), 18);
+    (1..6).for_each(|limit| assert_eq!(list(&format!("limit={limit}")), all));
+    assert_eq!(server.get("/v1/events?limit=5")["events"], json!(all[..5]));
+
+    let (received, published) = (list("kind=received&limit=2"), list("kind=published&limit=2"));
+    assert_eq!(column(&published, "$cause"), column(&received, "$id"));
+    let period = format!("from=2026-01-01T00:00:03Z&to={}&limit=1", START + 5000);
+    assert_eq!(column(&list(&period), "n"), json!([3, 3, 4, 4]));
+    assert_eq!(list(&format!("filter={}", encoded("type = 'Seen' AND n > 6"))), published[7..]);
+
+    let details = server.get(&format!("/v1/events/{}", published[2]["$id"].as_str().unwrap()));
+    assert_eq!(
+        [&details["event"], &details["eventlet"], &details["key"]],
+        [&published[2], &json!("A"), &json!(1)]
+    );
+}
+
+#[test]
+fn a_stream_resumes_after_a_crash_by_its_delivery_policy() {
+    let folder = Folder::with_class(KEEPER);
+    let server = Server::start(&folder, "app.js");
+    let publish = |server: &Server, n: u8| server.publish(json!({ "id": 1, "n": n }));
+    let filter = format!("filter={}", encoded("type = 'Seen'"));
+    publish(&server, 99);
+    let mut live = server.stream(&filter);
+    publish(&server, 0);
+    let last = live.next().unwrap();
+    assert_eq!(last["n"], 0);
+    [1, 1, 2, 2, 3].into_iter().for_each(|n| _ = publish(&server, n));
+    server.kill();
+
+    let server = Server::start(&folder, "app.js");
+    let resumed = server.with("last-event-id", last["$id"].as_str().unwrap());
+    let kept = [
+        ("", json!([1, 1, 2, 2, 3])),
+        ("full", json!([1, 1, 2, 2, 3])),
+        ("change", json!([1, 2, 3])),
+        ("recent", json!([3])),
+        ("no", json!([])),
+    ];
+    let streams =
+        kept.map(|(policy, kept)| (policy, kept, resumed.stream(&format!("{filter}&delivery={policy}"))));
+    publish(&server, 9);
+    for (policy, kept, stream) in streams {
+        let expected = [kept.as_array().unwrap(), &[json!(9)][..]].concat();
+        let seen: Vec<Value> = stream.take(expected.len()).collect();
+        assert_eq!(column(&seen, "n"), json!(expected), "{policy}");
+    }
+    server.with("last-event-id", "nonsense").send("GET", "/v1/stream", "").is_problem(400, "Last-Event-ID");
+}

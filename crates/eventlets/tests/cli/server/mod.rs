@@ -1,0 +1,23 @@
+//! `eventlets serve`, through the real binary and the real store.
+//!
+//! `EVENTLETS_TEST_SCALE=50` makes the tests under load fifty times as large, which is a million timers.
+
+mod access;
+mod client;
+mod control;
+mod crashes;
+mod disk;
+mod examples;
+mod harness;
+mod history;
+mod instances;
+mod intake;
+mod letters;
+mod operation;
+mod overload;
+mod past;
+mod rust;
+mod services;
+mod sinks;
+mod time;
+mod upgrades;
