@@ -19,6 +19,8 @@ use super::{Call, Reply};
 use crate::driver::{Driver, Turn};
 use crate::problem::Problem;
 
+type Obeyed = Result<(), CommandError>;
+
 pub(super) fn prototype<'a>(app: &'a App, name: &str) -> Result<&'a Prototype, Problem> {
     app.prototype(name).ok_or_else(|| {
         let hint = did_you_mean(name, app.prototypes().iter().map(|prototype| prototype.name.as_str()));
@@ -67,7 +69,7 @@ impl Address {
         &self,
         driver: &mut Driver,
         command: Command,
-    ) -> eventlets_node::Result<(Result<(), CommandError>, Option<Vec<u8>>)> {
+    ) -> eventlets_node::Result<(Obeyed, Option<Vec<u8>>)> {
         let obeyed = driver.node.command(&self.eventlet, self.key.clone(), command)?;
         Ok((obeyed, driver.node.peek(&self.eventlet, self.key.clone())?))
     }
