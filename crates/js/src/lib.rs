@@ -21,6 +21,7 @@ use std::sync::Arc;
 use eventlets_engine::{Logic, Program, Prototype, StateOutline, Watch};
 use eventlets_model::{Diagnostic, Millis, Place};
 
+pub use quickjs::use_utc;
 use realm::Realm;
 pub use source::Files;
 use source::Sources;

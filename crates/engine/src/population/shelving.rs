@@ -14,6 +14,7 @@ use crate::shelf::{self, MAX_KEY_BYTES, Write};
 use crate::{Hook, Lineage, Monitor, Slot};
 
 const DUES_READ_AHEAD: usize = 1024;
+const FEW_INSTANCES: usize = 16;
 const SAMPLED_SLOTS: usize = 64;
 /// An instance, its place in the table, and its entry in `listed`.
 const INSTANCE_BYTES: usize = size_of::<Instance>() + 20;
@@ -342,6 +343,8 @@ impl Population {
 
     /// Drops unchanged instances from memory: all of them, or those not used since the last time.
     pub fn evict(&mut self, spares_used: bool) {
+        // A few large instances in constant use would only be loaded again at once.
+        let spares_used = spares_used || self.len() <= FEW_INSTANCES && self.held_bytes() > self.len() << 20;
         for slot in self.instances.slots() {
             let instance = &mut self.instances[slot];
             let is_spared = instance.has(flag::CHANGED) || spares_used && instance.has(flag::USED);

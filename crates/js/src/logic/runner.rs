@@ -131,6 +131,7 @@ impl Runner {
                 &old_names,
                 &new_names,
                 &is_new_migration,
+                &js.bool(!migrates),
                 &self.ctx,
             ])?;
             Ok(js.undefined())

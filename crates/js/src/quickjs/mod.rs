@@ -13,4 +13,5 @@ mod vm;
 
 pub(crate) use native::{Native, Scope, enter, with_scope};
 pub(crate) use value::{Atom, Js, Kind, Thrown, Val};
+pub use vm::use_utc;
 pub(crate) use vm::{Stop, Vm};

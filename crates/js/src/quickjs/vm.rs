@@ -189,7 +189,8 @@ impl Drop for Vm {
 }
 
 /// QuickJS asks the C library for the local time zone, which only the environment can set.
-fn use_utc() {
+/// Loading a script calls this; a process that has threads by then must have called it before.
+pub fn use_utc() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         // SAFETY: Rust's own reads of the environment take the same lock, and scripts load before
