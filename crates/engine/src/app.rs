@@ -62,7 +62,8 @@ impl App {
 
     /// Whether a published event can reach an instance. If none can, instances are independent.
     pub fn is_network(&self) -> bool {
-        self.prototypes.len() > 1 || self.prototypes.iter().any(|prototype| prototype.feedback)
+        self.prototypes.len() > 1
+            || self.prototypes.iter().any(|prototype| prototype.feedback || prototype.starts_at_once)
     }
 
     /// Whether XML events must be decoded with their tree.

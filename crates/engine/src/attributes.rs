@@ -1,11 +1,12 @@
 //! The attributes of an event that a hook publishes.
 
-use eventlets_model::{Block, MAX_DEPTH, MAX_RECORD_BYTES, Typing, excerpt, json};
+use eventlets_model::time::InstantWriter;
+use eventlets_model::{Block, MAX_DEPTH, MAX_RECORD_BYTES, Millis, Typing, excerpt, json};
 
 use crate::Refusal;
 
 /// Kept as JSON, and reusable.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Attributes {
     /// Each with a comma before it.
     pub(crate) members: Vec<u8>,
@@ -38,6 +39,26 @@ impl Attributes {
         json::write_text(&mut self.members, name);
         self.members.push(b':');
         Ok(Some(&mut self.members))
+    }
+
+    /// Appends an event with these attributes, as a line.
+    #[inline]
+    pub(crate) fn write_event(
+        &self,
+        event_type: &str,
+        now: Millis,
+        instants: &mut InstantWriter,
+        out: &mut Vec<u8>,
+    ) {
+        out.extend_from_slice(b"{\"type\":");
+        json::write_text(out, event_type);
+        if !self.has_time {
+            out.extend_from_slice(b",\"time\":\"");
+            instants.write(out, now);
+            out.push(b'"');
+        }
+        out.extend_from_slice(&self.members);
+        out.extend_from_slice(b"}\n");
     }
 
     /// Takes the members of a compact JSON object.

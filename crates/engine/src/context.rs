@@ -6,14 +6,14 @@ use compact_str::CompactString;
 use eventlets_model::key::stable_name_hash;
 use eventlets_model::time::InstantWriter;
 use eventlets_model::{
-    Event, Fields, Key, KeyBuf, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt, json,
+    Diagnostic, Event, Fields, Key, KeyBuf, MAX_RECORD_BYTES, Millis, Value, did_you_mean, excerpt,
 };
 use hashbrown::HashMap;
 
 use crate::outside::Exchange;
 use crate::{
-    App, Ask, Attributes, DeadLetter, MAX_HOOK_ASKS, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype, Target,
-    Validity,
+    App, Ask, Attributes, DeadLetter, Hook, MAX_HOOK_ASKS, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype,
+    Target, Validity,
 };
 
 const MAX_LOG_BYTES: usize = 1 << 20;
@@ -35,6 +35,7 @@ pub(crate) enum Wish {
     #[default]
     None,
     Renew,
+    Expire,
     Pause,
     Complete,
 }
@@ -45,6 +46,8 @@ pub(crate) struct Staged {
     pub is_dirty: bool,
     pub published: Vec<Range<usize>>,
     pub unadvertised: Vec<String>,
+    /// Lines of JSON, for the instance itself.
+    pub rows: Vec<u8>,
     /// Names with their new due time, or `None` to cancel.
     pub timers: HashMap<CompactString, Option<Millis>>,
     /// By how much `timers` changes the number pending.
@@ -66,6 +69,7 @@ impl Staged {
         self.is_dirty = false;
         self.published.clear();
         self.unadvertised.clear();
+        self.rows.clear();
         self.timers.clear();
         self.timer_growth = 0;
         self.validity = None;
@@ -218,15 +222,7 @@ impl<'a> HookContext<'a> {
         if self.staged.published.first().is_some_and(|first| start - first.start > MAX_HOOK_OUTPUT_BYTES) {
             return Err(Refusal(format!("one hook can publish at most {} MiB", MAX_HOOK_OUTPUT_BYTES >> 20)));
         }
-        self.lines.extend_from_slice(b"{\"type\":");
-        json::write_text(self.lines, event_type);
-        if !attributes.has_time {
-            self.lines.extend_from_slice(b",\"time\":\"");
-            self.staged.instants.write(self.lines, self.situation.now);
-            self.lines.push(b'"');
-        }
-        self.lines.extend_from_slice(&attributes.members);
-        self.lines.extend_from_slice(b"}\n");
+        attributes.write_event(event_type, self.situation.now, &mut self.staged.instants, self.lines);
         let line = start..self.lines.len();
         if line.len() > MAX_RECORD_BYTES {
             self.lines.truncate(start);
@@ -238,6 +234,27 @@ impl<'a> HookContext<'a> {
             self.staged.unadvertised.push(event_type.to_owned());
         }
         Ok(())
+    }
+
+    /// Has [`Hook::Row`] run for this instance, once this hook has succeeded.
+    pub fn hand_row(&mut self, name: &str, attributes: &Attributes) -> Result<(), Refusal> {
+        let (now, staged) = (self.now(), self.stage());
+        if staged.rows.len() > MAX_HOOK_OUTPUT_BYTES {
+            return Err(Refusal(format!("one hook can give at most {} MiB", MAX_HOOK_OUTPUT_BYTES >> 20)));
+        }
+        attributes.write_event(name, now, &mut staged.instants, &mut staged.rows);
+        Ok(())
+    }
+
+    /// Leaves a dead letter without failing the hook.
+    pub fn complain(&mut self, hook: Hook<'_>, error: Diagnostic) {
+        let letter = DeadLetter::new(&self.situation.prototype.name, self.key(), hook, self.event(), error);
+        self.stage().disowned.push(letter);
+    }
+
+    /// Says that the declared `until` has been met.
+    pub fn expire(&mut self) {
+        self.wish(Wish::Expire);
     }
 
     pub fn set_timer(&mut self, name: &str, delay: Millis) -> Result<(), Refusal> {

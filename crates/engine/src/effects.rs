@@ -106,11 +106,14 @@ pub enum Report {
 pub enum Effect<'a> {
     /// An event, as one line of JSON with its line end.
     Published(&'a [u8]),
+    /// The same, of one that is not for the output.
+    Internal(&'a [u8]),
     Report(&'a Report),
 }
 
 enum Entry {
     Published(Range<usize>),
+    Internal(Range<usize>),
     Report(Box<Report>),
 }
 
@@ -149,6 +152,7 @@ impl Effects {
     pub fn get(&self, index: usize) -> Effect<'_> {
         match &self.entries[index].1 {
             Entry::Published(range) => Effect::Published(&self.lines[range.clone()]),
+            Entry::Internal(range) => Effect::Internal(&self.lines[range.clone()]),
             Entry::Report(report) => Effect::Report(report),
         }
     }
@@ -162,8 +166,8 @@ impl Effects {
     }
 
     #[inline]
-    pub(crate) fn publish(&mut self, stamp: Stamp, line: Range<usize>) {
-        self.entries.push((stamp, Entry::Published(line)));
+    pub(crate) fn publish(&mut self, stamp: Stamp, line: Range<usize>, is_output: bool) {
+        self.entries.push((stamp, if is_output { Entry::Published(line) } else { Entry::Internal(line) }));
     }
 
     pub(crate) fn report(&mut self, stamp: Stamp, report: Report) {

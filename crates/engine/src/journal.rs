@@ -10,6 +10,7 @@ use crate::{DeadLetter, Expiry, Failure, Hook, HookContext};
 
 enum Logged {
     Event,
+    Row,
     Timer(CompactString),
     Expiration(Expiry),
 }
@@ -36,7 +37,8 @@ impl Journal {
             Hook::Event(_) => Logged::Event,
             Hook::Timer(name) => Logged::Timer(name.into()),
             Hook::Expiration(reason) => Logged::Expiration(reason),
-            Hook::Instantiation | Hook::Remove(_) => return,
+            Hook::Row(_) => Logged::Row,
+            Hook::Instantiation | Hook::Remove(_) | Hook::Until(_) => return,
         };
         let Situation { event, now, random, .. } = ctx.situation;
         let event = event.map(|event| {
@@ -68,6 +70,7 @@ impl Journal {
         let entry = &self.entries[index];
         match &entry.hook {
             Logged::Event => Hook::Event(self.events.event(entry.event.unwrap_or_default())),
+            Logged::Row => Hook::Row(self.events.event(entry.event.unwrap_or_default())),
             Logged::Timer(name) => Hook::Timer(name),
             Logged::Expiration(reason) => Hook::Expiration(*reason),
         }

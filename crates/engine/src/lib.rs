@@ -24,6 +24,7 @@ mod network;
 mod outside;
 mod population;
 mod prototype;
+mod queries;
 mod route;
 pub mod shelf;
 mod stats;
@@ -44,12 +45,16 @@ pub use logic::{Expiry, Failure, Hook, Logic, Program, Removal, Slot};
 pub use network::Network;
 pub use outside::{Answer, Ask, Outside, Question, Remotes, Target};
 pub use population::{Census, Portrait, Standing, Status};
-pub use prototype::{Instantiation, Prototype};
+pub use prototype::{Audience, Barrier, Instantiation, Prototype};
+pub use queries::{Queries, Written};
 pub use route::{PARTITIONS, Route};
 pub use stats::Stats;
 pub use table::{Table, Tables};
 pub use validity::{Rate, Validity};
 pub use watch::{Call, Watch, Watched};
+
+/// The timer of an instance's own queries.
+pub const QUERY_TIMER: &str = "(queries)";
 
 /// The most calls, and look-ups in databases, that one hook can make.
 pub const MAX_HOOK_ASKS: usize = 1000;

@@ -70,6 +70,10 @@ pub enum Hook<'a> {
     Expiration(Expiry),
     /// Unless it waits, the state is discarded afterwards, so this need not keep it or undo it.
     Remove(Removal),
+    /// A row that an earlier hook [handed](HookContext::hand_row) to the instance.
+    Row(Event<'a>),
+    /// An event for the pattern that is the instance's `until`.
+    Until(Event<'a>),
 }
 
 impl Hook<'_> {
@@ -80,14 +84,17 @@ impl Hook<'_> {
             Self::Timer(_) => "onTimer",
             Self::Expiration(_) => "onExpiration",
             Self::Remove(_) => "onRemove",
+            Self::Row(_) => "onRow",
+            Self::Until(_) => "until",
         }
     }
 
     /// The name, with the timer or the reason: `onExpiration:timeout`.
     pub fn label(self) -> String {
         let detail = match self {
-            Self::Instantiation | Self::Event(_) => return self.name().to_owned(),
+            Self::Instantiation | Self::Event(_) | Self::Until(_) => return self.name().to_owned(),
             Self::Timer(name) => name,
+            Self::Row(row) => row.get("type").and_then(|name| name.as_text()).unwrap_or_default(),
             Self::Expiration(reason) => reason.as_str(),
             Self::Remove(reason) => reason.as_str(),
         };
@@ -105,6 +112,11 @@ pub trait Program: Send + Sync {
 
     /// The types that the source visibly publishes, for `check`.
     fn published_types(&self) -> Vec<(String, Place)> {
+        Vec::new()
+    }
+
+    /// Where its state can grow without bound, for `check`.
+    fn growth(&self) -> Vec<Diagnostic> {
         Vec::new()
     }
 

@@ -2,33 +2,51 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::App;
+use crate::{App, Audience};
 
 /// Eventlets are named by their index in [`App::prototypes`].
-pub struct Network {
+pub struct Network<'a> {
+    app: &'a App,
+    /// Those that take only some types, by type, and the others.
+    by_type: HashMap<&'a str, Vec<usize>>,
+    of_any_type: Vec<usize>,
     feeds: Vec<BTreeSet<usize>>,
 }
 
-impl Network {
-    pub fn of(app: &App) -> Self {
+impl<'a> Network<'a> {
+    pub fn of(app: &'a App) -> Self {
+        let mut network = Self { app, by_type: HashMap::new(), of_any_type: Vec::new(), feeds: Vec::new() };
+        for (id, prototype) in app.prototypes().iter().enumerate() {
+            match prototype.subscriptions().map(|filter| filter.required_types()).collect::<Option<Vec<_>>>()
+            {
+                Some(types) => types
+                    .concat()
+                    .into_iter()
+                    .for_each(|name| network.by_type.entry(name).or_default().push(id)),
+                None => network.of_any_type.push(id),
+            }
+        }
         let mut consumers = HashMap::<&str, Vec<usize>>::new();
-        let mut feeds = Vec::new();
         for (id, prototype) in app.prototypes().iter().enumerate() {
             let mut fed = BTreeSet::new();
             for event_type in prototype.publishes.iter().flatten() {
-                fed.extend(&*consumers.entry(event_type).or_insert_with(|| Self::consumers(app, event_type)));
+                fed.extend(&*consumers.entry(event_type).or_insert_with(|| network.consumers(event_type)));
+            }
+            if let Audience::Monitor { eventlet, .. } = &prototype.audience {
+                fed.extend(app.id_of(eventlet));
             }
             fed.retain(|&consumer| consumer != id || prototype.feedback);
-            feeds.push(fed);
+            network.feeds.push(fed);
         }
-        Self { feeds }
+        network
     }
 
     /// The eventlets whose filter or `until` an event of this type could match.
-    pub fn consumers(app: &App, event_type: &str) -> Vec<usize> {
+    pub fn consumers(&self, event_type: &str) -> Vec<usize> {
         let may_accept =
-            |&id: &usize| app.prototypes()[id].subscriptions().any(|f| f.may_accept_type(event_type));
-        (0..app.prototypes().len()).filter(may_accept).collect()
+            |&id: &usize| self.app.prototypes()[id].subscriptions().any(|f| f.may_accept_type(event_type));
+        let candidates = self.by_type.get(event_type).into_iter().flatten().chain(&self.of_any_type);
+        candidates.copied().filter(may_accept).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Everything that `from` feeds, directly or not.

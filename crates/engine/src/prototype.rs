@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use eventlets_expr::{Filter, KeyExpr};
+use eventlets_expr::{Filter, KeyExpr, Reference};
 use eventlets_model::Place;
 
-use crate::{Delivery, Program, Validity};
+use crate::{Delivery, Program, Queries, Validity};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Instantiation {
@@ -14,6 +14,31 @@ pub enum Instantiation {
     Implicit,
     /// Only a command does.
     Explicit,
+}
+
+/// What must happen before instances are created. A statement watches for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Barrier {
+    /// After its first row, events create instances.
+    Once,
+    /// After each row, an event may create one instance.
+    Each,
+    /// Only its rows create instances.
+    Source,
+}
+
+/// Who gets what an eventlet publishes.
+#[derive(Clone, Debug, Default)]
+pub enum Audience {
+    #[default]
+    Everyone,
+    Output,
+    Eventlets,
+    /// The [`Barrier`] of that eventlet. `key` finds the key in a row.
+    Monitor {
+        eventlet: String,
+        key: KeyExpr,
+    },
 }
 
 #[derive(Clone)]
@@ -35,6 +60,18 @@ pub struct Prototype {
     pub delivery: Delivery,
     /// Whether it is known to use timers.
     pub has_timers: bool,
+    /// Whether its queries do.
+    pub has_query_timers: bool,
+    pub queries: Queries,
+    /// Whether an event that matches `until` only goes to [`Hook::Until`](crate::Hook::Until).
+    pub has_until_pattern: bool,
+    pub barrier: Option<Barrier>,
+    pub audience: Audience,
+    /// Whether its one instance starts with the clock, and not with its first event.
+    pub starts_at_once: bool,
+    pub is_statement: bool,
+    /// The attributes that it is known to read, beside those of its filter and key.
+    pub reads: Vec<Reference>,
     pub program: Arc<dyn Program>,
 }
 
@@ -53,12 +90,20 @@ impl Prototype {
             instantiation: Instantiation::default(),
             delivery: Delivery::default(),
             has_timers: false,
+            has_query_timers: false,
+            queries: Queries::default(),
+            has_until_pattern: false,
+            barrier: None,
+            audience: Audience::default(),
+            starts_at_once: false,
+            is_statement: false,
+            reads: Vec::new(),
             program,
         }
     }
 
     pub fn needs_clock(&self) -> bool {
-        self.has_timers || self.validity.needs_clock()
+        self.has_timers || self.has_query_timers || self.validity.needs_clock()
     }
 
     /// The filter, and the `until` if there is one.

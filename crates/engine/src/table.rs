@@ -11,6 +11,8 @@ pub type Tables = BTreeMap<String, Table>;
 #[derive(Debug, Default)]
 pub struct Table {
     rows: Block,
+    /// Those of its header.
+    pub columns: Vec<String>,
     by_key: HashMap<CompactString, usize>,
 }
 
@@ -28,6 +30,10 @@ impl Table {
     /// Keys compare by canonical text, as those of instances do.
     pub fn get(&self, key: Value<'_>) -> Option<Fields<'_>> {
         Some(self.rows.event(*self.by_key.get(&KeyBuf::single(key)?.text)?).fields())
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Fields<'_>> {
+        self.rows.events().map(Event::fields)
     }
 
     pub fn text_len(&self) -> usize {

@@ -4,10 +4,33 @@ use std::cmp::Ordering;
 
 use eventlets_model::{Fields, Number, Path, Value};
 
+use crate::function::Function;
 use crate::like::Like;
 
+/// Where an expression gets its values. An event's fields are the simplest.
+pub trait Scope<'a>: Copy {
+    /// The event that attributes are read from.
+    fn event(self) -> Option<Fields<'a>>;
+
+    fn slot(self, _id: usize) -> Value<'a> {
+        Value::Null
+    }
+
+    /// Makes computed text last. Without a place for it, it is null.
+    fn keep(self, _text: &str) -> Value<'a> {
+        Value::Null
+    }
+}
+
+impl<'a> Scope<'a> for Fields<'a> {
+    #[inline(always)]
+    fn event(self) -> Option<Self> {
+        Some(self)
+    }
+}
+
 #[derive(Clone, Debug)]
-pub(crate) enum Expr {
+pub enum Expr {
     Constant(Constant),
     Attribute(Path),
     Arithmetic(Operator, Box<[Expr; 2]>),
@@ -19,10 +42,14 @@ pub(crate) enum Expr {
     Not(Box<Expr>),
     And(Vec<Expr>),
     Or(Vec<Expr>),
+    /// A value that the scope has under this number.
+    Slot(usize),
+    Call(Function, Vec<Expr>),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Constant {
+pub enum Constant {
+    Null,
     Bool(bool),
     Int(i64),
     BigInt(String),
@@ -34,6 +61,7 @@ impl Constant {
     #[inline]
     pub fn value(&self) -> Value<'_> {
         match self {
+            Self::Null => Value::Null,
             Self::Bool(flag) => Value::Bool(*flag),
             Self::Int(int) => Value::Int(*int),
             Self::BigInt(digits) => Value::BigInt(digits),
@@ -44,7 +72,7 @@ impl Constant {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operator {
+pub enum Operator {
     Add,
     Subtract,
     Multiply,
@@ -76,7 +104,7 @@ impl Operator {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Comparison {
+pub enum Comparison {
     Equal,
     NotEqual,
     Less,
@@ -122,7 +150,7 @@ impl Comparison {
     }
 
     #[inline]
-    fn apply(self, left: Value<'_>, right: Value<'_>) -> Option<bool> {
+    pub(crate) fn apply(self, left: Value<'_>, right: Value<'_>) -> Option<bool> {
         Some(match (left, right) {
             (Value::Text(left), Value::Text(right)) => self.holds_if_same(left == right),
             (Value::Bool(left), Value::Bool(right)) => self.holds_if_same(left == right),
@@ -136,24 +164,28 @@ impl Comparison {
 }
 
 impl Expr {
-    pub fn test(&self, fields: Fields<'_>) -> Option<bool> {
+    pub fn test<'a>(&'a self, scope: impl Scope<'a>) -> Option<bool> {
         match self {
             Self::Compare(comparison, sides) => {
-                comparison.apply(sides[0].value(fields), sides[1].value(fields))
+                comparison.apply(sides[0].value(scope), sides[1].value(scope))
             }
-            Self::And(terms) => decide(terms.iter().map(|term| term.test(fields)), false),
-            Self::Or(terms) => decide(terms.iter().map(|term| term.test(fields)), true),
-            Self::Not(inner) => inner.test(fields).map(|holds| !holds),
-            Self::IsNull(inner) => Some(matches!(inner.value(fields), Value::Null)),
+            Self::And(terms) => decide(terms.iter().map(|term| term.test(scope)), false),
+            Self::Or(terms) => decide(terms.iter().map(|term| term.test(scope)), true),
+            Self::Not(inner) => inner.test(scope).map(|holds| !holds),
+            Self::IsNull(inner) => Some(matches!(inner.value(scope), Value::Null)),
             Self::In(subject, list) => {
-                let text = subject.value(fields).as_text()?;
+                let text = subject.value(scope).as_text()?;
                 Some(list.binary_search_by(|item| item.as_str().cmp(text)).is_ok())
             }
-            Self::Like(subject, pattern) => match subject.value(fields) {
+            Self::Like(subject, pattern) => match subject.value(scope) {
                 Value::Null => None,
                 value => Some(value.as_text().is_some_and(|text| pattern.matches(text))),
             },
-            Self::Constant(_) | Self::Attribute(..) | Self::Arithmetic(..) => match self.value(fields) {
+            Self::Constant(_)
+            | Self::Attribute(..)
+            | Self::Arithmetic(..)
+            | Self::Slot(_)
+            | Self::Call(..) => match self.value(scope) {
                 Value::Bool(flag) => Some(flag),
                 _ => None,
             },
@@ -161,20 +193,23 @@ impl Expr {
     }
 
     #[inline(always)]
-    fn value<'a>(&'a self, fields: Fields<'a>) -> Value<'a> {
+    pub fn value<'a>(&'a self, scope: impl Scope<'a>) -> Value<'a> {
         match self {
             Self::Constant(constant) => constant.value(),
-            Self::Attribute(path) => path.get(fields).unwrap_or(Value::Null),
-            _ => self.computed(fields),
+            Self::Attribute(path) => scope.event().and_then(|event| path.get(event)).unwrap_or(Value::Null),
+            Self::Slot(id) => scope.slot(*id),
+            _ => self.computed(scope),
         }
     }
 
     #[inline(never)]
-    fn computed(&self, fields: Fields<'_>) -> Value<'static> {
-        let Self::Arithmetic(operator, sides) = self else {
-            return self.test(fields).map_or(Value::Null, Value::Bool);
+    fn computed<'a>(&'a self, scope: impl Scope<'a>) -> Value<'a> {
+        let (operator, sides) = match self {
+            Self::Arithmetic(operator, sides) => (operator, sides),
+            Self::Call(function, arguments) => return function.apply(arguments, scope),
+            _ => return self.test(scope).map_or(Value::Null, Value::Bool),
         };
-        match (sides[0].value(fields).as_number(), sides[1].value(fields).as_number()) {
+        match (sides[0].value(scope).as_number(), sides[1].value(scope).as_number()) {
             (Some(left), Some(right)) => operator.apply(left, right),
             _ => Value::Null,
         }
@@ -194,16 +229,16 @@ impl Expr {
 
     pub fn children(&self) -> &[Expr] {
         match self {
-            Self::Constant(_) | Self::Attribute(..) => &[],
+            Self::Constant(_) | Self::Attribute(..) | Self::Slot(_) => &[],
             Self::Arithmetic(_, sides) | Self::Compare(_, sides) => &**sides,
             Self::In(inner, _) | Self::Like(inner, _) | Self::IsNull(inner) | Self::Not(inner) => {
                 std::slice::from_ref(inner)
             }
-            Self::And(terms) | Self::Or(terms) => terms,
+            Self::And(terms) | Self::Or(terms) | Self::Call(_, terms) => terms,
         }
     }
 
-    fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+    pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         test(self) || self.children().iter().any(|child| child.any(test))
     }
 
@@ -222,7 +257,7 @@ impl Expr {
 
 /// AND and OR: one `decisive` term settles it, else any unknown term leaves it unknown.
 #[inline]
-fn decide(terms: impl Iterator<Item = Option<bool>>, decisive: bool) -> Option<bool> {
+pub(crate) fn decide(terms: impl Iterator<Item = Option<bool>>, decisive: bool) -> Option<bool> {
     let mut result = Some(!decisive);
     for term in terms {
         match term {

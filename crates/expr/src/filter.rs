@@ -38,6 +38,16 @@ impl Filter {
         Ok(Self { text: text.to_owned(), condition, doubts })
     }
 
+    /// A condition that another language compiled, with how to show it.
+    pub fn compiled(text: String, expr: Expr) -> Self {
+        Self { text, condition: Condition::Selector(expr), doubts: Vec::new() }
+    }
+
+    /// The types of which an event must have one to pass, if the filter says so.
+    pub fn required_types(&self) -> Option<Vec<&str>> {
+        if let Condition::Selector(expr) = &self.condition { required_types(expr) } else { None }
+    }
+
     /// An XPath filter matches only XML events that were decoded with their tree.
     #[inline]
     pub fn matches(&self, event: Event<'_>) -> bool {
@@ -104,6 +114,18 @@ fn collect_types<'a>(expr: &'a Expr, types: &mut Vec<&'a str>) {
             {
                 types.push(name);
             }
+        }
+    }
+}
+
+fn required_types(expr: &Expr) -> Option<Vec<&str>> {
+    match expr {
+        Expr::And(terms) => terms.iter().find_map(required_types),
+        Expr::Or(terms) => Some(terms.iter().map(required_types).collect::<Option<Vec<_>>>()?.concat()),
+        _ => {
+            let mut types = Vec::new();
+            collect_types(expr, &mut types);
+            (!types.is_empty()).then_some(types)
         }
     }
 }

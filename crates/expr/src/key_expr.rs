@@ -4,12 +4,17 @@ use eventlets_model::key::MAX_KEY_PARTS;
 use eventlets_model::{Event, KeyBuf, Number, Path, Value, xml};
 
 use crate::xpath::XPath;
-use crate::{Reference, SyntaxError, is_xpath, reference, selector};
+use crate::{Expr, Reference, SyntaxError, is_xpath, reference, selector};
+
+/// Stands for null in a computed key.
+pub const NULL_KEY: &str = "(null)";
 
 #[derive(Clone, Debug)]
 enum Part {
     Attribute(Path),
     XPath(XPath),
+    /// No event lacks it: what is not a plain value is the key null.
+    Computed(Expr),
 }
 
 impl Part {
@@ -17,6 +22,10 @@ impl Part {
     fn with_value<T>(&self, event: Event<'_>, sink: impl FnOnce(Value<'_>) -> Option<T>) -> Option<T> {
         match self {
             Self::Attribute(path) => sink(path.get(event.fields())?),
+            Self::Computed(expr) => match expr.value(event.fields()) {
+                Value::Null | Value::Array(_) | Value::Object(_) => sink(Value::Text(NULL_KEY)),
+                value => sink(value),
+            },
             Self::XPath(xpath) => {
                 let text = xpath.string(event.tree()?);
                 let text = Some(xml::trim(&text)).filter(|text| !text.is_empty())?;
@@ -37,6 +46,14 @@ impl KeyExpr {
     /// Starts a key whose value is a tuple, however many parts are added.
     pub fn compound() -> Self {
         Self { parts: Vec::new(), is_compound: true }
+    }
+
+    /// Parts that another language compiled, each with how to show it. There are at most [`MAX_KEY_PARTS`].
+    pub fn computed(parts: Vec<(String, Expr)>) -> Self {
+        Self {
+            is_compound: parts.len() > 1,
+            parts: parts.into_iter().map(|(text, expr)| (text, Part::Computed(expr))).collect(),
+        }
     }
 
     /// Adds an attribute or an XPath. Unlike in a selector, an odd name needs no back quotes.
@@ -86,6 +103,7 @@ impl KeyExpr {
     pub fn references(&self) -> Vec<Reference> {
         let of_part = |(_, part): &(String, Part)| match part {
             Part::Attribute(path) => vec![Reference::attribute(path)],
+            Part::Computed(_) => Vec::new(),
             Part::XPath(xpath) => reference::in_xpath(xpath),
         };
         self.parts.iter().flat_map(of_part).collect()

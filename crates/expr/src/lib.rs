@@ -1,7 +1,10 @@
 //! The expressions that pick events and keys: JMS selectors, XPath 1.0, and an index over both.
+//!
+//! Other languages compile their conditions to [`Expr`] too, and so share its evaluator and the index.
 
 mod expr;
 mod filter;
+mod function;
 mod index;
 mod key_expr;
 mod like;
@@ -9,9 +12,12 @@ mod reference;
 mod selector;
 mod xpath;
 
+pub use expr::{Comparison, Constant, Expr, Operator, Scope};
 pub use filter::Filter;
+pub use function::{Cast, Function, Quantifier, TextMethod, compare, quantify};
 pub use index::PredicateIndex;
-pub use key_expr::KeyExpr;
+pub use key_expr::{KeyExpr, NULL_KEY};
+pub use like::Like;
 pub use reference::{Presence, Reference};
 
 /// How deep an expression may nest. It keeps parsing and evaluation within any thread's stack.
@@ -27,11 +33,11 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    pub(crate) fn new(offset: usize, message: impl Into<String>) -> Self {
+    pub fn new(offset: usize, message: impl Into<String>) -> Self {
         Self { offset, message: message.into() }
     }
 
-    pub(crate) fn too_deep(offset: usize) -> Self {
+    pub fn too_deep(offset: usize) -> Self {
         Self::new(offset, format!("the expression nests deeper than the limit of {MAX_NESTING} levels"))
     }
 }

@@ -8,7 +8,7 @@ enum Piece {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Like(Vec<Piece>);
+pub struct Like(Vec<Piece>);
 
 impl Like {
     /// The escape character makes the next one literal; at the very end it stands for itself.

@@ -31,7 +31,7 @@ pub enum Presence {
 }
 
 impl Reference {
-    pub(crate) fn attribute(path: &Path) -> Self {
+    pub fn attribute(path: &Path) -> Self {
         Self { target: Target::Attribute(path.clone()), wants: None }
     }
 
@@ -80,7 +80,7 @@ fn collect(expr: &Expr, wants: Option<&'static str>, references: &mut Vec<Refere
         Expr::Compare(..) | Expr::Arithmetic(..) => Some(Value::Int(0)),
         Expr::In(..) | Expr::Like(..) => Some(Value::Text("")),
         Expr::And(_) | Expr::Or(_) | Expr::Not(_) => Some(Value::Bool(true)),
-        Expr::IsNull(_) | Expr::Constant(_) => None,
+        Expr::IsNull(_) | Expr::Constant(_) | Expr::Slot(_) | Expr::Call(..) => None,
     };
     expr.children().iter().for_each(|child| collect(child, children_want.map(Value::kind_name), references));
 }

@@ -218,6 +218,12 @@ impl Decoder {
         Some(&table.columns.first()?.name)
     }
 
+    /// The names of the columns of the first input, if that is a table.
+    pub fn columns(&self) -> Vec<String> {
+        let Some(Syntax::Csv(table)) = self.plans.first().map(|plan| &plan.syntax) else { return Vec::new() };
+        table.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
     /// Appends the event as one line of JSON: its own text, where that says the same.
     pub fn write_event(&self, event: Event<'_>, out: &mut Vec<u8>) {
         let plan = &self.plans[event.origin().source as usize];

@@ -144,6 +144,7 @@ fn set_timer(js: Js, name: &Val, delay: &Val) -> Result<Val, Thrown> {
 }
 
 fn set_validity(js: Js, value: &Val) -> Result<Val, Thrown> {
-    let validity = validity(&*converter(js)?, value).map_err(|mistake| mistake.throw(js, "setValidity"))?;
+    let validity =
+        validity(&*converter(js)?, value, false).map_err(|mistake| mistake.throw(js, "setValidity"))?;
     change(js, |ctx| ctx.set_validity(validity))
 }

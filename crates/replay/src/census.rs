@@ -61,11 +61,19 @@ impl Census {
                 ("filter", prototype.filter.references()),
                 ("key", prototype.key.references()),
                 ("until", until),
+                ("query", prototype.reads.clone()),
             ];
             parts.into_iter().flat_map(move |(part, references)| {
-                references
-                    .into_iter()
-                    .map(move |reference| (format!("the {part} of {}", prototype.name), reference))
+                references.into_iter().map(move |reference| {
+                    (
+                        if prototype.is_statement {
+                            prototype.name.clone()
+                        } else {
+                            format!("the {part} of {}", prototype.name)
+                        },
+                        reference,
+                    )
+                })
             })
         }))
     }

@@ -10,6 +10,7 @@ const WARMED_ROUTES: usize = 32;
 pub(crate) struct Shard {
     pub engine: Engine,
     lane: usize,
+    is_started: bool,
     /// The next event and route of the current batch, and the first route not yet warmed.
     event: usize,
     route: usize,
@@ -18,13 +19,18 @@ pub(crate) struct Shard {
 
 impl Shard {
     pub fn new(engine: Engine, lane: usize) -> Self {
-        Self { engine, lane, event: 0, route: 0, warmed: 0 }
+        Self { engine, lane, is_started: false, event: 0, route: 0, warmed: 0 }
     }
 
     /// Goes on with the batch until it is done or the effects need taking.
     #[inline(never)]
     pub fn run(&mut self, batch: &Batch) -> Progress {
         let (engine, lane, block) = (&mut self.engine, &batch.lanes[self.lane], &batch.decoded.block);
+        if let Some(&first) = batch.clocks.first().filter(|_| !std::mem::replace(&mut self.is_started, true))
+        {
+            let _ = engine.advance(first);
+            engine.start_all(batch.first_position);
+        }
         let is_crowded = engine.is_crowded();
         while self.event < block.len() {
             if self.route >= self.warmed {

@@ -88,6 +88,7 @@ impl<'a> Writer<'a> {
                     lines.extend_from_slice(line);
                     *published += 1;
                 }
+                Effect::Internal(line) => census.iter().for_each(|census| census.observe_published(line)),
                 Effect::Report(Report::Fault(fault)) => return Err(fault.clone().into()),
                 Effect::Report(Report::Log(line)) => observer.notice(Notice::Log(line))?,
                 Effect::Report(Report::DeadLetter(letter)) => {

@@ -13,7 +13,8 @@ use crate::bus::{Bus, Posted};
 use crate::effects::Cause;
 use crate::population::{Population, World};
 use crate::{
-    App, Command, CommandError, Effects, Network, Outside, Report, Route, Slot, Stats, Status, Watch,
+    App, Audience, Command, CommandError, Effects, Network, Outside, Report, Route, Slot, Stats, Status,
+    Watch,
 };
 
 /// How many instances one call serves at most, so that a driver stays responsive.
@@ -95,6 +96,7 @@ impl Engine {
             effects: Effects::default(),
             staged: Default::default(),
             exchanges: Vec::new(),
+            rows: Vec::new(),
             outside: None,
             last_question: 0,
             shelf: None,
@@ -288,6 +290,20 @@ impl Engine {
         })
     }
 
+    /// Creates the instances that start with the clock, unless they exist.
+    pub fn start_all(&mut self, position: u64) {
+        for prototype in
+            self.world.app.clone().prototypes().iter().filter(|prototype| prototype.starts_at_once)
+        {
+            let _ = self.command(
+                position,
+                &prototype.name,
+                KeyBuf::default(),
+                &Command::Instantiate { params: None, validity: None },
+            );
+        }
+    }
+
     /// Ends the input: the clock stops, and each eventlet in turn has its instances removed.
     pub fn finish(&mut self) -> Progress {
         for _ in 0..STEPS_PER_CALL {
@@ -363,8 +379,20 @@ impl Engine {
         match json::decode(&posted.line, &Typing::default(), &mut block) {
             Ok(()) => {
                 block.stamp_last(Some(self.world.now), posted.origin);
-                self.world.app.route(block.event(0), &mut candidates, |route| routes.push(route));
-                self.dispatch(block.event(0), &routes, skipped);
+                let (app, event) = (&self.world.app, block.event(0));
+                if let Audience::Monitor { eventlet, key } = &publisher.audience {
+                    let route = app
+                        .id_of(eventlet)
+                        .map(|id| app.monitors.route_to(id as u32, key.key_of(event), false, false));
+                    route.inspect(|route| {
+                        self.with_population(route.eventlet as usize, |population, world| {
+                            population.open_barrier(event, route, world)
+                        })
+                    });
+                } else {
+                    app.route(event, &mut candidates, |route| routes.push(route));
+                    self.dispatch(event, &routes, skipped);
+                }
             }
             Err(error) => {
                 let message =

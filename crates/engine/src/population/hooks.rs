@@ -4,7 +4,9 @@ use eventlets_model::{Diagnostic, Event, KeyBuf, Origin};
 
 use super::{Population, World};
 use crate::context::{Situation, Wish};
-use crate::{DeadLetter, Effect, Failure, Hook, HookContext, Logic, Report, Slot, Source, Step, Trigger};
+use crate::{
+    Audience, DeadLetter, Effect, Failure, Hook, HookContext, Logic, Report, Slot, Source, Step, Trigger,
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Outcome {
@@ -126,7 +128,7 @@ impl Population {
             match world.effects.get(index) {
                 Effect::Published(line) => published.push((id, line.to_vec())),
                 Effect::Report(Report::DeadLetter(letter)) => error = Some(letter.error.clone()),
-                Effect::Report(_) => {}
+                _ => {}
             }
         }
         let (time, hook, event) = (world.now, hook.label(), event.map(Into::into));
@@ -139,11 +141,14 @@ impl Population {
         self.stats.published += world.staged.published.len() as u64;
         for index in 0..world.staged.published.len() {
             let line = world.staged.published[index].clone();
-            if let Some(bus) = &mut world.bus {
+            if let Some(bus) =
+                world.bus.as_mut().filter(|_| !matches!(self.prototype.audience, Audience::Output))
+            {
                 bus.post(self.id, world.next_id, &world.effects.lines[line.clone()]);
             }
-            world.effects.publish(world.stamp(self.instances[slot].key()), line);
-            if world.shelf.is_some() {
+            let is_output = matches!(self.prototype.audience, Audience::Everyone | Audience::Output);
+            world.effects.publish(world.stamp(self.instances[slot].key()), line, is_output);
+            if is_output && world.shelf.is_some() {
                 let trigger =
                     event.map_or_else(|| Trigger::Hook(hook.label()), |event| Trigger::Event(event.origin()));
                 let key = self.instances[slot].key().into();
@@ -156,6 +161,7 @@ impl Population {
             self.commit_extras(slot, world);
         }
         let wish = world.staged.wish;
+        std::mem::swap(&mut world.rows, &mut world.staged.rows);
         world.staged.reset();
         world.exchanges.clear();
         wish

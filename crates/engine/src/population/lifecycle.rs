@@ -8,8 +8,8 @@ use super::{Population, Status, World};
 use crate::context::Wish;
 use crate::shelf::MAX_KEY_BYTES;
 use crate::{
-    CommandError, Delivery, Expiry, Hook, Instantiation, MAX_CYCLE_STEPS, Monitor, Removal, Report, Route,
-    Slot,
+    Barrier, CommandError, Delivery, Expiry, Hook, Instantiation, MAX_CYCLE_STEPS, Monitor, Removal, Report,
+    Route, Slot,
 };
 
 impl Population {
@@ -53,8 +53,8 @@ impl Population {
         if route.passes {
             self.run(slot, Hook::Event(event), Some(event), world);
         }
-        if self.ends_on(slot, event, route) && self.is_active(slot) {
-            self.expire(slot, Expiry::Until, Some(event), world);
+        if self.ends_on(slot, event, route) {
+            self.end_on(slot, event, route, world);
         }
     }
 
@@ -87,6 +87,12 @@ impl Population {
             self.dead_letter(key.clone(), Hook::Instantiation, Some(event), error, None, world);
             return None;
         }
+        if (self.monitor == Monitor::Open || self.prototype.barrier == Some(Barrier::Source))
+            && !self.pass_barrier()
+        {
+            self.stats.unclaimed += 1;
+            return None;
+        }
         let slot = self.instances.insert(route.hash, key);
         if self.monitor == Monitor::Paused {
             self.instances.set_status(slot, Status::Pending);
@@ -117,15 +123,19 @@ impl Population {
 
     #[inline]
     pub(super) fn run(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, world: &mut World) {
-        if let Outcome::Done(wish @ (Wish::Pause | Wish::Complete)) = self.call(slot, hook, event, world) {
-            self.grant(slot, wish, event, world);
+        match self.call(slot, hook, event, world) {
+            Outcome::Done(wish) if !world.rows.is_empty() => self.run_rows(slot, wish, event, world),
+            Outcome::Done(wish) if wish != Wish::None => self.grant(slot, wish, event, world),
+            _ => {}
         }
     }
 
-    fn grant(&mut self, slot: Slot, wish: Wish, event: Option<Event<'_>>, world: &mut World) {
+    pub(super) fn grant(&mut self, slot: Slot, wish: Wish, event: Option<Event<'_>>, world: &mut World) {
         match wish {
             Wish::None => {}
             Wish::Renew => self.start_validity(slot, world),
+            Wish::Expire if self.extras.get(slot).is_some_and(|extras| extras.validity.is_some()) => {}
+            Wish::Expire => self.expire(slot, Expiry::Until, event, world),
             Wish::Pause => self.pause(slot),
             Wish::Complete => self.remove(slot, Removal::Completed, event, world),
         }

@@ -17,11 +17,14 @@ enum Item {
     },
     /// A command that came during a wait.
     End(Removal),
+    /// What the instance's own queries brought about while it waited or paused for an earlier row.
+    Row(StoredEvent),
+    Expiry,
 }
 
 impl Item {
     fn len_bytes(&self) -> usize {
-        if let Self::Event { event, .. } = self { event.len_bytes() } else { 0 }
+        if let Self::Event { event, .. } | Self::Row(event) = self { event.len_bytes() } else { 0 }
     }
 }
 
@@ -119,7 +122,19 @@ impl Population {
     }
 
     pub(super) fn keep_end(&mut self, slot: Slot, reason: Removal, world: &World) {
-        self.extras.ensure(slot).mailbox.push(world.now, Item::End(reason));
+        self.keep_item(slot, Item::End(reason), world);
+    }
+
+    pub(super) fn keep_row(&mut self, slot: Slot, row: Event<'_>, world: &World) {
+        self.keep_item(slot, Item::Row(row.into()), world);
+    }
+
+    pub(super) fn keep_expiry(&mut self, slot: Slot, world: &World) {
+        self.keep_item(slot, Item::Expiry, world);
+    }
+
+    fn keep_item(&mut self, slot: Slot, item: Item, world: &World) {
+        self.extras.ensure(slot).mailbox.push(world.now, item);
         self.kept_events += 1;
     }
 
@@ -154,6 +169,17 @@ impl Population {
                         self.remove(slot, reason, None, world);
                     }
                 }
+                Item::Row(row) => slot
+                    .zip(row.open().ok())
+                    .into_iter()
+                    .for_each(|(slot, row)| self.take_row(slot, row.event(), world)),
+                Item::Expiry => match slot.filter(|&slot| self.instances[slot].is_live()) {
+                    Some(slot) if self.is_active(slot) => {
+                        self.grant(slot, crate::context::Wish::Expire, None, world)
+                    }
+                    Some(slot) => self.keep_expiry(slot, world),
+                    None => {}
+                },
                 Item::Event { event, passes, .. } => match event.open() {
                     Ok(event) => self.redeliver(event.event(), route, passes, arrival, world),
                     Err(error) => world.fail(&self.prototype.name, Default::default(), error),

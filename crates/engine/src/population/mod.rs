@@ -7,6 +7,7 @@ mod hooks;
 mod instances;
 mod lifecycle;
 mod mailbox;
+mod queries;
 mod record;
 mod schedule;
 mod shelving;
@@ -45,6 +46,8 @@ pub(crate) struct World {
     pub staged: Staged,
     /// What the hook in hand has asked so far.
     pub exchanges: Vec<Exchange>,
+    /// Those that the last hook handed to its instance.
+    pub rows: Vec<u8>,
     pub outside: Option<Box<dyn Outside>>,
     pub last_question: u64,
     pub shelf: Option<Box<dyn Shelf>>,
@@ -94,6 +97,8 @@ pub(crate) struct Population {
     /// The events in all mailboxes.
     pub kept_events: u64,
     pub monitor: Monitor,
+    /// Whether its barrier lets an event create an instance.
+    is_admitting: bool,
     pub stats: Stats,
     /// The time under which the engine's agenda lists this population.
     pub announced: Millis,
@@ -112,6 +117,7 @@ impl Population {
             own_untils: 0,
             kept_events: 0,
             monitor: Monitor::Open,
+            is_admitting: false,
             stats: Stats::default(),
             announced: Millis::MAX,
             prototype,

@@ -28,6 +28,7 @@ pub struct Standing {
     pub monitor: Monitor,
     pub kept_events: u64,
     own_untils: u64,
+    is_admitting: bool,
     /// No entry among the dues is earlier. Starting there skips those that were deleted.
     first_due: Option<Due>,
 }
@@ -116,17 +117,19 @@ impl Population {
         (self.instances.census, self.instances.absent) = (standing.census, standing.census.total());
         (self.monitor, self.kept_events, self.own_untils) =
             (standing.monitor, standing.kept_events, standing.own_untils);
+        self.is_admitting = standing.is_admitting;
         self.shelving.first_due = standing.first_due.clone();
     }
 
     /// As of the last [`shelve`](Self::shelve).
     pub fn standing(&self) -> Standing {
-        let Self { monitor, kept_events, own_untils, .. } = *self;
+        let Self { monitor, kept_events, own_untils, is_admitting, .. } = *self;
         Standing {
             census: self.census(),
             monitor,
             kept_events,
             own_untils,
+            is_admitting,
             first_due: self.shelving.first_due.clone(),
         }
     }

@@ -54,9 +54,13 @@ impl Population {
         migrates: bool,
         world: &mut World,
     ) -> Result<(), String> {
-        if let Some((_, timer)) = self.extras.get(slot).and_then(|extras| extras.timers.last())
+        if let Some((_, timer)) = self
+            .extras
+            .get(slot)
+            .and_then(|extras| extras.timers.iter().find(|(_, name)| name != crate::QUERY_TIMER))
             && from.has_timers
             && !self.prototype.has_timers
+            && !self.prototype.is_statement
         {
             return Err(format!("its timer `{timer}` would be dropped, as the new version has no onTimer"));
         }

@@ -17,6 +17,7 @@ enum Task {
     Timer(CompactString),
     Expiration(Expiry),
     Remove(Removal),
+    Row,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +35,10 @@ pub(super) struct Wait {
 impl Wait {
     pub fn is_instantiation(&self) -> bool {
         matches!(self.task, Task::Instantiation)
+    }
+
+    pub fn is_row(&self) -> bool {
+        matches!(self.task, Task::Row)
     }
 
     pub fn awaited(&self) -> impl Iterator<Item = &Exchange> {
@@ -73,7 +78,8 @@ impl Population {
     ) {
         let task = match hook {
             Hook::Instantiation => Task::Instantiation,
-            Hook::Event(_) => Task::Event,
+            Hook::Event(_) | Hook::Until(_) => Task::Event,
+            Hook::Row(_) => Task::Row,
             Hook::Timer(name) => Task::Timer(name.into()),
             Hook::Expiration(reason) => Task::Expiration(reason),
             Hook::Remove(reason) => Task::Remove(reason),
@@ -130,7 +136,8 @@ impl Population {
                 }
             }
             (Task::Event, Some(event)) => self.handle(slot, event, &event_route, world),
-            (Task::Event, None) => world.exchanges.clear(),
+            (Task::Row, Some(row)) => self.run(slot, Hook::Row(row), event, world),
+            (Task::Event | Task::Row, None) => world.exchanges.clear(),
             (Task::Timer(name), _) => self.run(slot, Hook::Timer(&name), None, world),
             (Task::Expiration(reason), _) => self.expire(slot, reason, event, world),
             (Task::Remove(reason), _) => self.remove(slot, reason, event, world),

@@ -154,6 +154,7 @@ fn take_effects(engine: &mut Engine, lines: &mut Vec<String>) {
     let effects = std::mem::take(engine.effects());
     lines.extend((0..effects.len()).map(|index| match effects.get(index) {
         Effect::Published(line) => format!("{:?}", from_json(decode(str::from_utf8(line).unwrap()).event(0))),
+        Effect::Internal(_) => unreachable!(),
         Effect::Report(Report::Log(line)) => line.clone(),
         Effect::Report(Report::DeadLetter(letter)) => format!("failed {}", letter.error),
         Effect::Report(Report::Fault(fault)) => panic!("{fault}"),

@@ -23,6 +23,11 @@ pub trait Eventlet: Clone + Default + Serialize + DeserializeOwned + 'static {
         Ok(())
     }
 
+    /// Runs for each row of a [`Spec::query`]. The row's `type` is the query's name.
+    fn on_row(&mut self, row: Event<'_>, ctx: &mut Context<'_, '_>) -> Result {
+        Ok(())
+    }
+
     /// Runs when a timer of [`Context::set_timer`] is due.
     fn on_timer(&mut self, name: &str, ctx: &mut Context<'_, '_>) -> Result {
         Ok(())

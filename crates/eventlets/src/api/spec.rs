@@ -1,7 +1,9 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use eventlets_engine::{self as engine, Delivery, Instantiation, Program, Prototype};
+use eventlets_engine::{
+    self as engine, Barrier, Delivery, Instantiation, Program, Prototype, Queries, Written,
+};
 use eventlets_expr::{Filter, KeyExpr, SyntaxError};
 use eventlets_model::time::{parse_duration, parse_instant};
 use eventlets_model::{Diagnostic, Place};
@@ -24,6 +26,14 @@ impl Given {
 
     fn syntax(&self, error: &SyntaxError) -> String {
         format!("{error}{}", Place::in_source("", &self.0, error.offset).snippet())
+    }
+
+    fn written(&self) -> Written {
+        let given = self.clone();
+        Written {
+            text: self.0.clone(),
+            locate: Arc::new(move |error| Diagnostic::at(Error::place(given.1), given.syntax(&error))),
+        }
     }
 
     fn filter(&self) -> Result<Filter, Diagnostic> {
@@ -60,7 +70,7 @@ impl Validity {
         Self { at: Some(Given::new(instant)), ..self }
     }
 
-    /// On an event of the instance's key that matches a filter.
+    /// On an event of the instance's key that matches a filter. In a [`Spec`], it may also be `pattern [...]`.
     #[track_caller]
     pub fn until(self, filter: impl Into<String>) -> Self {
         Self { until: Some(Given::new(filter)), ..self }
@@ -95,6 +105,8 @@ pub struct Spec {
     recreate: bool,
     instantiation: Instantiation,
     delivery: Delivery,
+    queries: Vec<(String, Given)>,
+    barrier: Option<(Barrier, Given, Vec<Given>)>,
 }
 
 impl Spec {
@@ -112,6 +124,8 @@ impl Spec {
             recreate: true,
             instantiation,
             delivery,
+            queries: Vec::new(),
+            barrier: None,
         }
     }
 
@@ -164,6 +178,37 @@ impl Spec {
         Self { delivery, ..self }
     }
 
+    /// Gives each instance an EPL query over its own events, whose rows go to `on_row`.
+    #[track_caller]
+    pub fn query(mut self, name: impl Into<String>, epl: impl Into<String>) -> Self {
+        self.queries.push((name.into(), Given::new(epl)));
+        self
+    }
+
+    /// Lets events create instances only once a `pattern [...]` has matched, or a `select` has given a row.
+    #[track_caller]
+    pub fn instantiate_once(self, epl: impl Into<String>) -> Self {
+        Self { barrier: Some((Barrier::Once, Given::new(epl), Vec::new())), ..self }
+    }
+
+    /// Lets events create one instance after each match or row.
+    #[track_caller]
+    pub fn instantiate_each(self, epl: impl Into<String>) -> Self {
+        Self { barrier: Some((Barrier::Each, Given::new(epl), Vec::new())), ..self }
+    }
+
+    /// Creates instances only from matches or rows, which have the parts of the key under these names.
+    #[track_caller]
+    pub fn instantiate_from(
+        self,
+        epl: impl Into<String>,
+        key: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let epl = Given::new(epl);
+        let key = key.into_iter().map(|part| Given(part.into(), epl.1)).collect();
+        Self { barrier: Some((Barrier::Source, epl, key)), ..self }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name.0
     }
@@ -173,15 +218,33 @@ impl Spec {
     }
 
     pub(crate) fn compile(&self, program: Arc<dyn Program>) -> Result<Prototype, Diagnostic> {
-        let mut key = KeyExpr::default();
-        for part in &self.key {
-            part.read(|text| key.push(text).map_err(|error| part.syntax(&error)))?;
+        let mut validity = self.validity.clone();
+        let misnamed = |(index, (name, _)): &(usize, &(String, Given))| {
+            !name.starts_with(char::is_alphabetic)
+                || self.queries[..*index].iter().any(|(other, _)| other == name)
+        };
+        if let Some((_, (_, query))) = self.queries.iter().enumerate().find(misnamed) {
+            return query.read(|_| Err("a query needs a name of its own, which starts with a letter"));
         }
+        let queries = Queries {
+            own: Some(self.queries.iter().map(|(name, epl)| (name.clone(), epl.written())).collect())
+                .filter(|own: &Vec<_>| !own.is_empty()),
+            until: validity.until.take_if(|until| Written::is_pattern(&until.0)).as_ref().map(Given::written),
+            barrier: self.barrier.as_ref().map(|(_, epl, _)| epl.written()),
+            barrier_key: self
+                .barrier
+                .as_ref()
+                .filter(|(.., key)| !key.is_empty())
+                .map(|(.., key)| key_of(key))
+                .transpose()?,
+        };
         Ok(Prototype {
             place: Some(self.place()),
             filter: self.filter.as_ref().map(Given::filter).transpose()?.unwrap_or_default(),
-            key,
-            validity: self.validity.compile()?,
+            key: key_of(&self.key)?,
+            validity: validity.compile()?,
+            queries,
+            barrier: self.barrier.as_ref().map(|(barrier, ..)| *barrier),
             publishes: self.publishes.clone(),
             feedback: self.feedback,
             recreate: self.recreate,
@@ -190,4 +253,12 @@ impl Spec {
             ..Prototype::new(self.name(), program)
         })
     }
+}
+
+fn key_of(parts: &[Given]) -> Result<KeyExpr, Diagnostic> {
+    let mut key = KeyExpr::default();
+    parts
+        .iter()
+        .try_for_each(|part| part.read(|text| key.push(text).map_err(|error| part.syntax(&error))))?;
+    Ok(key)
 }

@@ -10,7 +10,7 @@ use eventlets_connect::{Connections, Question, Recorded, Settings, Target};
 use eventlets_engine::{Answer, Ask};
 use eventlets_model::excerpt;
 
-use super::args::RunArgs;
+use super::args::ReplyArgs;
 use super::load::Loaded;
 
 enum Source {
@@ -28,7 +28,7 @@ pub(super) struct Answers {
 }
 
 impl Answers {
-    pub fn open(loaded: &Loaded, args: &RunArgs) -> Result<Arc<Self>, String> {
+    pub fn open(loaded: &Loaded, args: &ReplyArgs) -> Result<Arc<Self>, String> {
         let source = match &args.replies {
             Some(path) => {
                 let text = std::fs::read_to_string(path)

@@ -23,6 +23,8 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Replay files, or standard input, through an app in event time
     Run(Box<RunArgs>),
+    /// Replay files, or standard input, through EPL statements, and print the last one's rows
+    Query(Box<QueryArgs>),
     /// Print the events that match a filter, as JSON Lines
     Filter(Box<FilterArgs>),
     /// Find what is wrong with an app without running it
@@ -40,7 +42,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct AppArgs {
-    /// A .js file, or a folder of them with an optional tables/ folder
+    /// A .js or .epl file, or a folder of them with an optional tables/ folder
     #[arg(value_name = "APP", required = true)]
     pub app: Option<PathBuf>,
     #[command(flatten)]
@@ -63,6 +65,25 @@ pub(super) struct RunArgs {
     pub app: AppArgs,
     #[command(flatten)]
     pub input: InputArgs,
+    #[command(flatten)]
+    pub replies: ReplyArgs,
+}
+
+#[derive(Args)]
+pub(super) struct QueryArgs {
+    /// Statements split by `;`, such as "select avg(temp) from Reading#time(5 min)"
+    pub epl: String,
+    /// Take the tables of this app
+    #[arg(long, value_name = "FOLDER")]
+    pub app: Option<PathBuf>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub replies: ReplyArgs,
+}
+
+#[derive(Args)]
+pub(super) struct ReplyArgs {
     /// Answer calls and database look-ups only from this file
     #[arg(long, value_name = "FILE", help_heading = "Services")]
     pub replies: Option<PathBuf>,
@@ -200,6 +221,11 @@ enum Mark {
     Comma,
 }
 
+impl Budgets {
+    /// Where no hook of the user's is run.
+    pub const AMPLE: Self = Self { hook_time: 60_000, hook_memory: 2 << 30 };
+}
+
 impl InputArgs {
     pub fn paths(&self) -> Vec<PathBuf> {
         if self.inputs.is_empty() { vec!["-".into()] } else { self.inputs.clone() }
@@ -213,7 +239,9 @@ impl InputArgs {
     /// `time_use` is what the command needs; ordering needs times too.
     pub fn options(&self, time_use: TimeUse, xml_tree: bool) -> Result<Options, String> {
         if self.no_time && time_use == TimeUse::Required {
-            return Err("the app has timeouts or timers, so it cannot run with --no-time".to_owned());
+            return Err(
+                "the app has timeouts, timers or windows in time, so it cannot run with --no-time".to_owned()
+            );
         }
         if self.inputs.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
             return Err("standard input can be read only once".to_owned());

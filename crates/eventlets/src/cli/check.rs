@@ -39,7 +39,7 @@ type Publishers<'a> = BTreeMap<&'a str, Vec<usize>>;
 
 struct Checker<'a> {
     app: &'a App,
-    network: Network,
+    network: Network<'a>,
     publishers: Publishers<'a>,
 }
 
@@ -73,7 +73,7 @@ impl Checker<'_> {
             });
         }
         for event_type in prototype.publishes.iter().flatten() {
-            rows.push(match self.partners(id, &Network::consumers(self.app, event_type)).join(", ") {
+            rows.push(match self.partners(id, &self.network.consumers(event_type)).join(", ") {
                 consumers if consumers.is_empty() => {
                     ("publishes", format!("{event_type} to the output only: no eventlet takes it"))
                 }
@@ -114,8 +114,13 @@ impl Checker<'_> {
         }
         let mut warnings: Vec<_> =
             messages.into_iter().map(|message| Diagnostic::at(prototype.place.clone(), message)).collect();
+        let flag = |growth: Diagnostic| Diagnostic {
+            message: format!("state can grow without bound: {}", growth.message),
+            ..growth
+        };
+        warnings.extend(prototype.program.growth().into_iter().map(flag));
         for (event_type, place) in prototype.program.published_types() {
-            let consumers = self.partners(id, &Network::consumers(self.app, &event_type)).join(", ");
+            let consumers = self.partners(id, &self.network.consumers(&event_type)).join(", ");
             let message = match &prototype.publishes {
                 Some(types) if !types.contains(&event_type) => {
                     let hint = did_you_mean(&event_type, types.iter().map(String::as_str));

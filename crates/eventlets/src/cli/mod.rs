@@ -88,6 +88,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
     };
     let problems = match command {
         Command::Run(args) => run::run(&compiled, &args),
+        Command::Query(args) => run::query(&args),
         Command::Filter(args) => filter::filter(&args),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]

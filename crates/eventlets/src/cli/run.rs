@@ -1,4 +1,4 @@
-//! `eventlets run`.
+//! `eventlets run` and `query`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use eventlets_input::TimeUse;
 use eventlets_replay::{Census, Settings, replay};
 
 use super::answers::Answers;
-use super::args::RunArgs;
+use super::args::{Budgets, InputArgs, QueryArgs, ReplyArgs, RunArgs};
+use super::load::Loaded;
 use super::reporter::Reporter;
 use super::{Stop, give_up_on, load, summary};
 use crate::native::Compiled;
@@ -19,20 +20,27 @@ const MAX_DEFAULT_THREADS: usize = 16;
 /// Returns the number of dead letters.
 pub(super) fn run(compiled: &[Compiled], args: &RunArgs) -> Result<u64, Stop> {
     let loaded = load::load(compiled, args.app.app.as_deref(), args.app.budgets, false)?;
-    let (answers, app) = (Answers::open(&loaded, args)?, loaded.app);
+    replay_app(loaded, &args.input, &args.replies, args.app.budgets)
+}
+
+pub(super) fn query(args: &QueryArgs) -> Result<u64, Stop> {
+    replay_app(load::load_query(&args.epl, args.app.as_deref())?, &args.input, &args.replies, Budgets::AMPLE)
+}
+
+fn replay_app(loaded: Loaded, args: &InputArgs, replies: &ReplyArgs, budgets: Budgets) -> Result<u64, Stop> {
+    let (answers, app) = (Answers::open(&loaded, replies)?, loaded.app);
     let needs_clock = app.prototypes().iter().any(Prototype::needs_clock);
-    let options = args
-        .input
-        .options(if needs_clock { TimeUse::Required } else { TimeUse::Optional }, app.uses_xpath())?;
-    let (input, mut reporter) = Reporter::open(&args.input, &options)?;
+    let options =
+        args.options(if needs_clock { TimeUse::Required } else { TimeUse::Optional }, app.uses_xpath())?;
+    let (input, mut reporter) = Reporter::open(args, &options)?;
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let for_hooks = answers.clone();
     let settings = Settings {
         answers: Arc::new(move |ask| for_hooks.answer(ask)),
-        threads: args.input.threads.map_or(cores.min(MAX_DEFAULT_THREADS), usize::from),
-        max_jump: args.input.reading.max_jump,
-        hook_time: Duration::from_millis(args.app.budgets.hook_time as u64),
+        threads: args.threads.map_or(cores.min(MAX_DEFAULT_THREADS), usize::from),
+        max_jump: args.reading.max_jump,
+        hook_time: Duration::from_millis(budgets.hook_time as u64),
         on_stuck: give_up_on,
     };
     let census = Census::of_app(&app);

@@ -106,6 +106,8 @@ fn large_size(text: &str) -> Result<usize, String> {
 }
 
 pub(super) fn serve(compiled: &[Compiled], args: ServeArgs) -> Result<(), Stop> {
+    // It sets the environment, which is only safe before there are other threads.
+    eventlets_js::use_utc();
     let given =
         args.app.as_deref().map(|path| load::load(compiled, Some(path), args.budgets, true)).transpose()?;
     let (given, app_folder) = given.map(|loaded| (loaded.contents, loaded.folder)).unzip();
@@ -159,14 +161,8 @@ pub(super) fn restore(RestoreArgs { archive, data }: &RestoreArgs) -> Result<(),
 
 /// Returns the exit status.
 pub(super) fn talk(compiled: &[Compiled], command: eventlets_client::Command) -> Result<u8, Stop> {
-    // The server applies its own budgets; here the app is loaded only to find its files.
-    let budgets = Budgets { hook_time: 60_000, hook_memory: 2 << 30 };
     let local = eventlets_client::Local {
-        read_app: &|path| {
-            load::load(compiled, Some(path), budgets, true)
-                .map(|loaded| loaded.contents)
-                .map_err(|stop| stop.to_string())
-        },
+        read_app: &|path| load::contents(compiled, path).map_err(|stop| stop.to_string()),
         verify_backup: &|archive| Folder::verify_backup(archive).map_err(|error| error.to_string()),
     };
     Ok(eventlets_client::run(command, &local)?)

@@ -17,7 +17,7 @@ pub(super) fn print(app: &App, summary: &Summary, census: &Census, reporter: &Re
     let timing = &summary.timing;
     let mut warnings = about_times(timing, reporter.decoder.has_times(), &locate);
     for (prototype, stats) in app.prototypes().iter().zip(&summary.stats) {
-        if stats.matched == 0 && timing.events > 0 && unknown_names.is_empty() {
+        if stats.matched == 0 && !prototype.starts_at_once && timing.events > 0 && unknown_names.is_empty() {
             warnings.push(format!(
                 "no event passed the filter of {}: {}",
                 prototype.name,
@@ -75,13 +75,18 @@ fn about_times(timing: &Timing, has_times: bool, locate: Locate<'_>) -> Vec<Stri
 fn about_eventlet(prototype: &Prototype, stats: &Stats, locate: Locate<'_>) -> Vec<String> {
     let name = &prototype.name;
     let key = prototype.key.texts().collect::<Vec<_>>().join(", ");
+    let unclaimed = if prototype.barrier.is_some() {
+        "its `instantiation` had not let one be created"
+    } else {
+        "its instantiation is explicit, and a run has no commands"
+    };
     let counted = [
         (stats.keyless, "event", format!("passed the filter without the key ({key}), {}", locate(stats.first_keyless))),
         (stats.barred, "event", "came for a key whose instance was gone (recreate = false)".to_owned()),
-        (stats.unclaimed, "event", "found no instance: its instantiation is explicit, and a run has no commands".to_owned()),
+        (stats.unclaimed, "event", format!("found no instance: {unclaimed}")),
         (stats.held, "event", "came for a paused instance, which a run never resumes".to_owned()),
         (
-            stats.created - stats.removed,
+            if prototype.is_statement { 0 } else { stats.created - stats.removed },
             "instance",
             "came about after its turn at the end of input, and got no onRemove; list what feeds it in `publishes`".to_owned(),
         ),

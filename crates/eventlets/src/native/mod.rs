@@ -260,6 +260,8 @@ fn run_hook<E: Eventlet>(
     catching(|| match hook {
         Hook::Instantiation => state.on_instantiation(ctx),
         Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
+        Hook::Row(row) => state.on_row(Object(row.fields()), ctx),
+        Hook::Until(_) => Ok(()),
         Hook::Timer(name) => state.on_timer(name, ctx),
         Hook::Expiration(reason) => state.on_expiration(reason, ctx),
         Hook::Remove(reason) => state.on_remove(reason, ctx),

@@ -10,7 +10,8 @@ use crate::quickjs::{Scope, Stop, Thrown, Val, enter};
 use crate::realm::Realm;
 use crate::state::{Checked, Form, Packer, Unstorable, open, refill, store, unpack};
 
-pub(crate) const HOOKS: [&str; 5] = ["onInstantiation", "onEvent", "onTimer", "onExpiration", "onRemove"];
+pub(crate) const HOOKS: [&str; 6] =
+    ["onInstantiation", "onEvent", "onTimer", "onExpiration", "onRemove", "onRow"];
 
 /// An event's object, and the layout to give it back to.
 type Lent = (Val, Rc<Layout>);
@@ -59,6 +60,8 @@ impl Runner {
             Hook::Timer(_) => 2,
             Hook::Expiration(_) => 3,
             Hook::Remove(_) => 4,
+            Hook::Row(_) => 5,
+            Hook::Until(_) => return None,
         };
         self.hooks[index].as_ref()
     }
@@ -111,7 +114,7 @@ impl Runner {
         let explain = |thrown| self.realm.explain_thrown(thrown, "");
         let plain = |stored: &[u8]| {
             let packed = open(stored)
-                .ok_or_else(|| Diagnostic::new("its state is that of an eventlet in another language"))?;
+                .ok_or_else(|| Diagnostic::new("its state is that of an eventlet in another language, or with queries (keep `static queries = {}`)"))?;
             let object = converter.prototype_of(crate::convert::Builtin::Object);
             unpack(converter, &Default::default(), object, packed).map_err(explain)
         };
@@ -171,7 +174,9 @@ impl Runner {
                     .guarded(hook.name(), ctx, is_timed, || function.call(object, [&self.ctx]))
                     .map(|_| None);
             }
-            Hook::Event(event) => self.realm.converter.event(event.fields()),
+            Hook::Event(event) | Hook::Row(event) | Hook::Until(event) => {
+                self.realm.converter.event(event.fields())
+            }
             Hook::Timer(name) => text(name),
             Hook::Expiration(reason) => text(reason.as_str()),
             Hook::Remove(reason) => text(reason.as_str()),

@@ -116,6 +116,7 @@ impl<H: Host> Node<H> {
             }
             (None, Some(_)) => Err("the event does not pass the eventlet's present filter".to_owned()),
             (None, None) => Err("a command caused it; give that again".to_owned()),
+            (Some(("onRow", _)), _) => Err("a row of a query cannot be given again".to_owned()),
             (Some(_), _) => {
                 Err("the instance was removed in spite of the failure, and its state with it".to_owned())
             }
@@ -155,6 +156,13 @@ impl<H: Host> Node<H> {
             Input::Swept { keys, is_last } => self.sweep_over(keys, *is_last),
             Input::Deploy(deployment) => self.switch_to(deployment)?,
             _ => {}
+        }
+        // Not before an upgrade has taken over those that exist.
+        if matches!(input, Input::Deploy(_) | Input::Swept { .. })
+            && self.meta.is_started
+            && !self.is_sweeping()
+        {
+            self.engine.start_all(position);
         }
         Ok(())
     }

@@ -12,8 +12,8 @@ use super::{Budget, Clock, Node};
 use crate::record::{Batch, Input, Timing};
 use crate::{Host, Id, Letter, LetterCause, Result, keys, stride};
 
-/// The driver is asked for the time after this many steps.
-const STEPS_PER_LOOK: u64 = stride(128, 2);
+/// The driver is asked for the time after two steps, as they may be slow, and then ever less often up to this.
+const STEPS_PER_LOOK: u64 = stride(32, 2);
 const WARMED_ROUTES: usize = 32;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const MAX_SPARE_BLOCKS: usize = 16;
@@ -80,6 +80,8 @@ pub(super) struct Intake {
     timing: Timing,
     position: Position,
     next: usize,
+    /// The first route that has not been fetched ahead.
+    warmed: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,7 +125,7 @@ impl<H: Host> Node<H> {
         };
         let (position, count) = (self.position(), routed.block.len() as u32);
         routed.block.number_from(Id::first_at(position).into());
-        self.intake = Some(Intake { routed, timing, position, next: 0 });
+        self.intake = Some(Intake { routed, timing, position, next: 0, warmed: 0 });
         self.outcome.letters.extend(unreadable.into_iter().map(|cause| Letter { time, cause }));
         self.log_within(Input::Events(Batch { timing, idempotency, count, events: stored }), is_time_up)?;
         Ok(self.receipt)
@@ -164,6 +166,7 @@ impl<H: Host> Node<H> {
             timing: batch.timing,
             position,
             next,
+            warmed: 0,
         });
         Ok(())
     }
@@ -212,14 +215,17 @@ impl<H: Host> Node<H> {
                 true
             })?;
         }
+        self.engine.start_all(self.frames.end());
         Ok(())
     }
 
     pub(super) fn work(&mut self, mut budget: Budget<'_>) {
+        let mut unwatched = 1;
         let is_done = loop {
+            unwatched = STEPS_PER_LOOK.min(2 * unwatched);
             let steps = self.engine.steps();
             let limit = match budget {
-                Budget::Live(_) => steps + STEPS_PER_LOOK,
+                Budget::Live(_) => steps + unwatched,
                 Budget::Logged { is_done: true, .. } => u64::MAX,
                 Budget::Logged { steps, .. } => steps,
             };
@@ -240,17 +246,16 @@ impl<H: Host> Node<H> {
 
     fn work_up_to(&mut self, limit: u64) -> Progress {
         let engine = &mut self.engine;
-        if let Some(Intake { routed: Routed { block, routes, ends, .. }, timing, position, next }) =
+        if let Some(Intake { routed: Routed { block, routes, ends, .. }, timing, position, next, warmed }) =
             &mut self.intake
         {
             let is_crowded = block.len() > 8 && engine.is_crowded();
             let mut start = next.checked_sub(1).map_or(0, |before| ends[before] as usize);
-            let mut warmed = start;
             while *next < block.len() {
-                if is_crowded && start >= warmed {
+                if is_crowded && start >= *warmed {
                     let mut stretches = routes[start..].chunks(WARMED_ROUTES);
                     engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
-                    warmed = start + WARMED_ROUTES;
+                    *warmed = start + WARMED_ROUTES;
                 }
                 block.warm(*next + 4);
                 let event = block.event(*next);

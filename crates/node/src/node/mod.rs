@@ -301,6 +301,7 @@ impl<H: Host> Node<H> {
                             .for_each(|source| self.output(source, line.trim_ascii_end()));
                         continue;
                     }
+                    Effect::Internal(_) => continue,
                     Effect::Report(Report::Log(line)) => {
                         self.host.notice(Notice::Log(line));
                         continue;

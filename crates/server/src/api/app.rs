@@ -8,7 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use eventlets_engine::{Command, Monitor};
+use eventlets_engine::{App, Audience, Command, Monitor, Prototype};
 use eventlets_model::excerpt;
 use eventlets_node::Order;
 use serde::Deserialize;
@@ -123,42 +123,70 @@ pub(super) async fn put(call: Call) -> Reply {
     .await
 }
 
+/// By its first word, which no script starts with.
+fn is_epl(source: &[u8]) -> bool {
+    let source = String::from_utf8_lossy(source);
+    let mut rest = source.trim_start_matches('\u{feff}').trim_start();
+    while let Some((_, end)) =
+        [("//", "\n"), ("--", "\n"), ("/*", "*/")].iter().find(|(start, _)| rest.starts_with(start))
+    {
+        rest = rest.split_once(end).unwrap_or_default().1.trim_start();
+    }
+    let word = rest.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default().to_lowercase();
+    rest.starts_with('@')
+        || ["select", "insert", "create", "context", "on", "update"].contains(&word.as_str())
+}
+
+/// Those that come from a file.
+fn in_file<'a>(app: &'a App, file: &'a str) -> impl Iterator<Item = &'a Prototype> {
+    app.prototypes().iter().filter(move |each| each.place.as_ref().is_some_and(|place| place.file == file))
+}
+
 pub(super) async fn put_eventlet(call: Call) -> Reply {
     changing(call, |mut call, current| async move {
         let (source, name) = (call.bytes(MAX_SOURCE_BYTES, |_| Ok(())).await?, &call.path[0]);
-        let (file, status) = match current.app.prototype(name) {
-            Some(known) => (own_file(known, &current)?, StatusCode::OK),
+        let (is_epl, known, mut files) =
+            (is_epl(&source), current.app.prototype(name), current.files.clone());
+        let file = match known.map(|known| own_file(known, &current).map(|file| (known, file))).transpose()? {
+            Some((known, file)) if known.is_statement == is_epl => file,
             None if !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$') => {
-                return Err(Problem::bad_request("an eventlet has the name of its class"));
+                return Err(Problem::bad_request(
+                    "the name of an eventlet has only letters, digits, _ and $",
+                ));
             }
-            None => {
-                let mut names = (0..).map(|index| format!("{name}{}.js", "_".repeat(index)));
-                (
-                    names.find(|file| !current.files.contains_key(file)).unwrap_or_default(),
-                    StatusCode::CREATED,
-                )
+            _ if known.is_some() => {
+                return Err(Problem::conflict(format!(
+                    "{name} cannot change between a script and a statement; undeploy it first"
+                )));
+            }
+            _ => {
+                let mut names = (0..).map(|index| {
+                    format!("{name}{}.{}", "_".repeat(index), if is_epl { "epl" } else { "js" })
+                });
+                names.find(|file| !files.contains_key(file)).unwrap_or_default()
             }
         };
-        let mut files = current.files.clone();
         files.insert(file.clone(), source);
         let (files, loaded) = load(&call.shared, files).await?;
-        let in_file = loaded
-            .app
-            .prototypes()
-            .iter()
-            .find(|each| each.place.as_ref().is_some_and(|place| place.file == file));
-        if in_file.is_none_or(|found| found.name != *name) {
-            let found = in_file.map(|found| format!(", but has {}", found.name)).unwrap_or_default();
-            return Err(Problem::unprocessable(format!(
-                "the source must have `export default class {name}`{found}"
-            )));
+        if in_file(&loaded.app, &file).all(|found| found.name != *name) {
+            let found = in_file(&loaded.app, &file)
+                .next()
+                .map(|found| format!(", but has {}", found.name))
+                .unwrap_or_default();
+            let wanted = if is_epl {
+                format!("a statement with @name('{name}')")
+            } else {
+                format!("`export default class {name}`")
+            };
+            return Err(Problem::unprocessable(format!("the source must have {wanted}{found}")));
         }
+        let status = if known.is_some() { StatusCode::OK } else { StatusCode::CREATED };
         Ok((status, deploy(&call, (files, loaded), true).await?).into_response())
     })
     .await
 }
 
-fn own_file(prototype: &eventlets_engine::Prototype, deployed: &Deployed) -> Result<String, Problem> {
+fn own_file(prototype: &Prototype, deployed: &Deployed) -> Result<String, Problem> {
     let file = file_of(prototype, deployed).map(str::to_owned);
     file.ok_or_else(|| Problem::conflict(format!("{} is compiled into the server's binary", prototype.name)))
 }
@@ -167,15 +195,26 @@ fn own_file(prototype: &eventlets_engine::Prototype, deployed: &Deployed) -> Res
 pub(super) async fn delete_eventlet(call: Call) -> Reply {
     changing(call, |call, current| async move {
         let (shared, name) = (&call.shared, &call.path[0]);
-        let mut files = current.files.clone();
-        if let Some(file) = file_of(prototype(&current.app, name)?, &current) {
+        let (target, mut files) = (prototype(&current.app, name)?, current.files.clone());
+        if let Audience::Monitor { eventlet, .. } = &target.audience {
+            return Err(Problem::conflict(format!("{name} is the `instantiation` of {eventlet}, and goes with that")));
+        }
+        if let Some(file) = file_of(target, &current) {
+            if let Some(other) = in_file(&current.app, file).find(|other| target.is_statement && other.name != *name) {
+                let other = &other.name;
+                return Err(Problem::conflict(format!(
+                    "{file} has {other} too; remove the instances of {name}, and deploy the file without it"
+                )));
+            }
             files.retain(|other, _| other != file && other.strip_prefix(".role/") != Some(file));
         }
         let rest = load(shared, files).await.map_err(|problem| {
             Problem::conflict(format!("the rest of the app needs {name}: {}", problem.detail))
         })?;
-        let order = |command| {
-            vec![Order { eventlet: name.clone(), monitor: Some(Monitor::Closed), command: Some(command) }]
+        let is_its_barrier = |other: &&Prototype| matches!(&other.audience, Audience::Monitor { eventlet, .. } if eventlet == name);
+        let order = |command: Command| {
+            let to = |each: &Prototype| Order { eventlet: each.name.clone(), monitor: Some(Monitor::Closed), command: Some(command.clone()) };
+            current.app.prototypes().iter().filter(is_its_barrier).chain([target]).map(to).collect()
         };
         sweep(shared, order(Command::Remove)).await?;
         let start = Instant::now();

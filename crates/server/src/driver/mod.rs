@@ -169,18 +169,16 @@ impl Driver {
         if self.inputs.is_empty() || !self.commands.is_empty() {
             self.node.tick(&mut is_time_up)?;
         }
-        // Each kind gets its turn even if the time is up, so that none starves another.
-        while let Some(job) = self.next_command() {
-            (job.work)(self)?;
-            if is_time_up() {
-                break;
-            }
-        }
+        self.obey_commands()?;
         let mut is_time_up = slice();
         while self.rollout.is_none() {
             if self.node.is_busy() {
                 self.node.proceed(&mut is_time_up)?;
                 self.run_deferred()?;
+                // Between two inputs, a command need not break into anything.
+                if !self.node.is_busy() && !self.commands.is_empty() {
+                    self.obey_commands()?;
+                }
             } else if let Some(job) = self.inputs.pop_front() {
                 self.metrics.note_input(job.since);
                 self.note_backlog();
@@ -188,6 +186,18 @@ impl Driver {
             } else {
                 break;
             }
+            if is_time_up() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Commands have a slice of their own, so that they and inputs cannot starve each other.
+    fn obey_commands(&mut self) -> Result<()> {
+        let mut is_time_up = slice();
+        while let Some(job) = self.next_command() {
+            (job.work)(self)?;
             if is_time_up() {
                 break;
             }

@@ -22,6 +22,7 @@ pub(super) fn read(path: &str, content: Arc<[u8]>, warnings: &mut Vec<String>) -
     let decoder = &input.decoder;
     let key_column = decoder.first_column().unwrap_or_default();
     let (mut table, mut chunk, mut decoded) = (Table::default(), Chunk::default(), Decoded::default());
+    table.columns = decoder.columns();
     let mut doubted = BTreeSet::new();
     while input.reader.read(&mut chunk).map_err(|error| error.0)? {
         decoder.decode(&chunk, &mut decoded);

@@ -64,7 +64,7 @@ impl OnDisk {
     pub fn into_contents(self) -> Contents {
         let mut contents = self.read.unwrap_or_default().into_inner();
         let scripts: Vec<String> =
-            contents.keys().filter(|name| counts(name) && super::is_script(name)).cloned().collect();
+            contents.keys().filter(|name| counts(name) && super::loader::is_script(name)).cloned().collect();
         for name in scripts.iter().filter(|_| self.is_one_file) {
             contents.insert(
                 format!("{ROLES}{name}"),

@@ -38,7 +38,6 @@ fn it_answers_429_and_takes_nothing_of_that_batch() {
 }
 
 #[test]
-#[ignore = "the node looks at the time only every 128 hooks, however slow they are"]
 fn a_command_breaks_into_a_batch_of_slow_hooks() {
     let folder = Folder::with_class(SPINNER);
     let server = Server::start(&folder, "app.js --hook-time 100ms");

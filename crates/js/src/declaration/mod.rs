@@ -1,8 +1,10 @@
 //! Reads an eventlet's class: its static fields and its hooks.
 
+mod queries;
+
 use std::sync::Arc;
 
-use eventlets_engine::{Instantiation, Program, Prototype, StateOutline, Validity};
+use eventlets_engine::{Program, Prototype, StateOutline, Validity};
 use eventlets_expr::{Filter, KeyExpr, SyntaxError};
 use eventlets_model::time::{INSTANTS, duration_from_f64, parse_duration, parse_instant};
 use eventlets_model::{Diagnostic, Millis, Place, did_you_mean, nearest};
@@ -13,8 +15,17 @@ use crate::quickjs::{Js, Kind, Thrown, Val};
 use crate::realm::Realm;
 use crate::source::Sources;
 
-const STATICS: [&str; 8] =
-    ["filter", "key", "validity", "publishes", "feedback", "recreate", "instantiation", "delivery"];
+const STATICS: [&str; 9] = [
+    "filter",
+    "key",
+    "validity",
+    "publishes",
+    "feedback",
+    "recreate",
+    "instantiation",
+    "delivery",
+    "queries",
+];
 const VALIDITY: [&str; 4] = ["timeout", "rate", "at", "until"];
 
 /// What is wrong with a value that a script gave.
@@ -74,12 +85,11 @@ pub(crate) fn read(
     prototype.place = Some(realm.sources.place_of_member(""));
     prototype.filter = reader.field("filter", |value| Ok(optional(value, filter)?.unwrap_or_default()))?;
     prototype.key = reader.field("key", |value| Ok(optional(value, key)?.unwrap_or_default()))?;
-    prototype.validity = reader.field("validity", |value| validity(&realm.converter, value))?;
+    prototype.validity = reader.field("validity", |value| validity(&realm.converter, value, true))?;
     prototype.publishes = reader.field("publishes", |value| optional(value, texts))?;
     prototype.feedback = reader.field("feedback", |value| optional(value, flag))?.unwrap_or(false);
     prototype.recreate = reader.field("recreate", |value| optional(value, flag))?.unwrap_or(true);
-    prototype.instantiation =
-        reader.field("instantiation", |value| optional(value, instantiation))?.unwrap_or_default();
+    queries::read(&reader, &mut prototype)?;
     prototype.delivery = reader.field("delivery", |value| optional(value, delivery))?.unwrap_or_default();
 
     let statics = reader.field("", |_| reader.names_of(&realm.class))?;
@@ -92,6 +102,14 @@ pub(crate) fn read(
             format!("`{name}` is a field of each instance; to declare the eventlet's, write `static {name}`");
         Diagnostic::at(realm.sources.place_of_member(name), message)
     }));
+    if prototype.queries.own.as_ref().is_some_and(|own| !own.is_empty())
+        && !methods.iter().any(|name| name == "onRow")
+    {
+        warnings.push(Diagnostic::at(
+            realm.sources.place_of_member("queries"),
+            "the rows of these queries go nowhere: the class has no onRow(row, ctx)",
+        ));
+    }
     warnings.extend(misspellings(&realm.sources, &statics, &methods));
     for (member, filter) in ["filter", "validity"].into_iter().zip(prototype.subscriptions()) {
         let warn = |doubt: &SyntaxError| {
@@ -232,14 +250,6 @@ fn key(value: &Val) -> Result<KeyExpr, Mistake> {
     Ok(key)
 }
 
-fn instantiation(value: &Val) -> Result<Instantiation, Mistake> {
-    match value.as_string().as_deref() {
-        Some("implicit") => Ok(Instantiation::Implicit),
-        Some("explicit") => Ok(Instantiation::Explicit),
-        _ => Err(Mistake::new("expected \"implicit\" or \"explicit\"")),
-    }
-}
-
 fn delivery(value: &Val) -> Result<eventlets_engine::Delivery, Mistake> {
     text(value)?.parse().map_err(Mistake::new)
 }
@@ -276,7 +286,8 @@ fn instant(converter: &Converter, value: &Val) -> Result<Millis, Mistake> {
         .ok_or_else(|| Mistake::about("at", "`at` takes an instant: text, a Date, or epoch milliseconds"))
 }
 
-pub(crate) fn validity(converter: &Converter, value: &Val) -> Result<Validity, Mistake> {
+/// A pattern as `until` is left to the caller if `is_declared`, and is otherwise a mistake.
+pub(crate) fn validity(converter: &Converter, value: &Val, is_declared: bool) -> Result<Validity, Mistake> {
     if value.is_nullish() {
         return Ok(Validity::default());
     }
@@ -297,6 +308,12 @@ pub(crate) fn validity(converter: &Converter, value: &Val) -> Result<Validity, M
         timeout: optional(&value.named("timeout")?, timeout)?,
         rate: optional(&value.named("rate")?, |value| value.to_text()?.parse().map_err(|m| wrong(value, m)))?,
         at: optional(&value.named("at")?, |value| instant(converter, value))?,
-        until: optional(&value.named("until")?, filter)?,
+        until: match value.named("until")? {
+            until if !until.as_string().is_some_and(|text| eventlets_engine::Written::is_pattern(&text)) => {
+                optional(&until, filter)?
+            }
+            _ if is_declared => None,
+            _ => return Err(Mistake::new("a pattern as `until` belongs in `static validity`")),
+        },
     })
 }

@@ -1,0 +1,134 @@
+//! Makes a [`Plan`] of a query, and works out what the engine must know of it.
+
+mod expression;
+mod filter;
+mod join;
+mod keying;
+mod names;
+mod pattern;
+mod recognize;
+mod select;
+mod stream;
+mod subquery;
+
+use eventlets_expr::{Expr, Filter, KeyExpr, Reference, SyntaxError};
+
+use crate::Parsed;
+use crate::catalog::Catalog;
+use crate::plan::{Aggregate, Leaving, Plan};
+use crate::syntax::tree::{Context, Query};
+use filter::Take;
+use names::Names;
+
+pub(crate) struct Compiled {
+    pub plan: Plan,
+    /// Lets through at least the events that it needs.
+    pub filter: Filter,
+    pub key: KeyExpr,
+    /// The types that it reads; `*` for any.
+    pub types: Vec<String>,
+    pub reads: Vec<Reference>,
+    pub needs_clock: bool,
+    /// Whether something happens from its start on, without any event.
+    pub starts_at_once: bool,
+    /// Whether it gives a row at its very start.
+    pub gives_at_start: bool,
+    /// The parts of its text that decide what its state means.
+    pub signature: String,
+    /// Where its state can grow without bound.
+    pub growth: Vec<SyntaxError>,
+    pub warnings: Vec<SyntaxError>,
+}
+
+struct Binder<'a> {
+    catalog: &'a Catalog<'a>,
+    context: Option<&'a Context>,
+    /// Whether an eventlet owns the query.
+    is_owned: bool,
+    is_in_subquery: bool,
+    plan: Plan,
+    /// By source.
+    names: Vec<Names>,
+    takes: Vec<Take>,
+    /// Those of the `select` in hand, with their texts, and how rows leave them.
+    aggregates: Vec<(String, Aggregate)>,
+    leaving: Leaving,
+    reads: Vec<Reference>,
+    needs_clock: bool,
+    starts_at_once: bool,
+    gives_at_start: bool,
+    signature: Vec<String>,
+    growth: Vec<SyntaxError>,
+    warnings: Vec<SyntaxError>,
+}
+
+pub(crate) fn compile(query: &Query, catalog: &Catalog<'_>, is_owned: bool) -> Parsed<Compiled> {
+    let context = query.context.as_ref().map(|name| catalog.context(name)).transpose()?;
+    let (plan, names, takes, aggregates, reads, signature, growth, warnings) = Default::default();
+    let mut binder = Binder {
+        catalog,
+        context,
+        is_owned,
+        is_in_subquery: false,
+        plan,
+        names,
+        takes,
+        aggregates,
+        leaving: Leaving::Never,
+        reads,
+        needs_clock: false,
+        starts_at_once: false,
+        gives_at_start: false,
+        signature,
+        growth,
+        warnings,
+    };
+    binder.select(query)?;
+    let key = binder.key(query)?;
+    binder.load_tables();
+    let (filter, types) = binder.filter(&query.select)?;
+
+    let Binder {
+        plan,
+        names,
+        reads,
+        needs_clock,
+        starts_at_once,
+        gives_at_start,
+        mut signature,
+        growth,
+        warnings,
+        ..
+    } = binder;
+    signature.extend(context.map(|context| context.text.clone()));
+    signature.extend(names.iter().map(|names| names.labels.join(",")));
+    let starts_at_once = starts_at_once && context.is_none();
+    Ok(Compiled {
+        plan,
+        filter,
+        key,
+        types,
+        reads,
+        needs_clock,
+        starts_at_once,
+        gives_at_start,
+        signature: signature.join(";"),
+        growth,
+        warnings,
+    })
+}
+
+impl Binder<'_> {
+    fn grows(&mut self, at: usize, message: impl Into<String>) {
+        self.growth.push(SyntaxError::new(at, message));
+    }
+}
+
+/// `None` for no terms, which always holds.
+fn all_of(mut terms: Vec<Expr>) -> Option<Expr> {
+    if terms.len() > 1 { Some(Expr::And(terms)) } else { terms.pop() }
+}
+
+fn conjuncts(expr: Expr) -> Vec<Expr> {
+    if let Expr::And(terms) = expr { terms.into_iter().flat_map(conjuncts).collect() } else { vec![expr] }
+}

@@ -1,0 +1,223 @@
+//! Reads the files of an app one kind after the other, and gathers what is wrong with them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use eventlets_connect::Settings;
+use eventlets_engine::{App, Prototype, Remotes, Tables, Watch};
+use eventlets_epl::{Compiler, Purpose};
+use eventlets_expr::Filter;
+use eventlets_model::{Diagnostic, Place};
+use eventlets_replay::Watchdog;
+
+use super::table;
+use super::tree::Tree;
+use crate::cli::args::Budgets;
+use crate::native::Compiled;
+
+/// Top-level code may take this long, however little a hook may.
+const MIN_LOAD_TIME: Duration = Duration::from_secs(5);
+const SETTINGS: &str = "eventlets.toml";
+const MAX_EPL_BYTES: usize = 64 << 20;
+const MAX_SETTINGS_BYTES: usize = 1 << 20;
+
+/// Files of an app that this version cannot run, and so must not pass over.
+const UNSUPPORTED: [(&str, &str); 4] =
+    [("ts", "TypeScript"), ("dpl", "policies"), ("rq", "stream SPARQL"), ("bpmn", "BPMN models")];
+
+fn extension(name: &str) -> String {
+    name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark.
+fn read_text(tree: &dyn Tree, name: &str, limit_bytes: usize) -> Result<String, Diagnostic> {
+    let decode = |bytes: Vec<u8>| match eventlets_input::Encoding::for_label(b"utf-8")
+        .map(|utf8| utf8.decode(&bytes))
+    {
+        Some((text, _, false)) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
+    };
+    tree.read(name, limit_bytes, false)
+        .and_then(decode)
+        .map_err(|cause| Diagnostic::new(format!("cannot read {}: {cause}", tree.path_of(name))))
+}
+
+pub(super) fn is_script(name: &str) -> bool {
+    ["js", "mjs"].contains(&extension(name).as_str())
+}
+
+pub(super) struct Loader {
+    /// The path, stem and text of each file of EPL.
+    pub queries: Vec<(String, String, String, Purpose)>,
+    budgets: Budgets,
+    on_stuck: fn(&str),
+    pub prototypes: Vec<Prototype>,
+    tables: Tables,
+    settings: Settings,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<String>,
+    /// What scripts logged while loading.
+    pub log: Vec<String>,
+}
+
+impl Loader {
+    pub fn new(compiled: &[Compiled], budgets: Budgets, on_stuck: fn(&str)) -> Self {
+        let (prototypes, tables, settings, errors, warnings, log) = Default::default();
+        let mut loader = Self {
+            queries: Vec::new(),
+            budgets,
+            on_stuck,
+            prototypes,
+            tables,
+            settings,
+            errors,
+            warnings,
+            log,
+        };
+        for Compiled(compile) in compiled {
+            let prototype = loader.attempt(compile(budgets.hook_time));
+            loader.prototypes.extend(prototype);
+        }
+        loader
+    }
+
+    fn attempt<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    pub fn read(&mut self, tree: &dyn Tree) {
+        let result = self.scripts(tree);
+        self.attempt(result);
+        self.read_tables(tree);
+    }
+
+    pub fn read_tables(&mut self, tree: &dyn Tree) {
+        for part in [Self::tables, Self::settings] {
+            let result = part(self, tree);
+            self.attempt(result);
+        }
+    }
+
+    /// Queries can read tables, so they come last.
+    pub fn compile_queries(&mut self) {
+        let databases = self.settings.tables.keys().cloned().collect();
+        let mut compiler = Compiler::new(&self.tables, &databases);
+        self.queries
+            .drain(..)
+            .for_each(|(path, stem, text, purpose)| compiler.add(&path, &stem, text, purpose));
+        let barriers: Vec<Prototype> =
+            self.prototypes.iter_mut().filter_map(|eventlet| compiler.attach(eventlet)).collect();
+        self.prototypes.extend(barriers.into_iter().chain(compiler.statements()));
+        self.errors.extend(compiler.errors.into_iter().take(50));
+        self.warnings.extend(compiler.warnings.iter().take(50).map(Diagnostic::to_string));
+    }
+
+    pub fn finish(mut self) -> Result<(Arc<App>, Settings), Vec<Diagnostic>> {
+        if !self.errors.is_empty() {
+            self.errors.dedup();
+            return Err(self.errors);
+        }
+        let Settings { services, tables, .. } = &self.settings;
+        let remotes = Remotes {
+            services: services.keys().cloned().collect(),
+            tables: tables.keys().cloned().collect(),
+        };
+        let app = App::new(self.prototypes, self.tables).map_err(|error| vec![error])?;
+        Ok((Arc::new(app.with_remotes(remotes)), self.settings))
+    }
+
+    fn scripts(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
+        let Budgets { hook_time, hook_memory } = self.budgets;
+        let (budget, watch) =
+            (eventlets_js::Budget { time_ms: hook_time, memory_bytes: hook_memory }, Arc::<Watch>::default());
+        let load_time = Duration::from_millis(hook_time as u64).max(MIN_LOAD_TIME);
+        let _watchdog = Watchdog::start(vec![watch.clone()], load_time, self.on_stuck)
+            .map_err(|error| Diagnostic::new(error.to_string()))?;
+        let (mut imported, mut helpers) = (BTreeSet::new(), Vec::new());
+        for name in tree.entries().into_iter().filter(|name| !name.ends_with(".d.ts")) {
+            if let Some((_, what)) = UNSUPPORTED.iter().find(|(known, _)| *known == extension(&name)) {
+                self.errors.push(Diagnostic::new(format!(
+                    "{}: this version does not run {what}",
+                    tree.path_of(&name)
+                )));
+            } else if extension(&name) == "epl" {
+                let text = self.attempt(read_text(tree, &name, MAX_EPL_BYTES));
+                self.queries.extend(text.map(|text| {
+                    (tree.path_of(&name), name[..name.len() - ".epl".len()].to_owned(), text, Purpose::App)
+                }));
+            } else if is_script(&name)
+                && let Some(loaded) = self.attempt(eventlets_js::load(tree, &name, budget, &watch))
+            {
+                self.log.extend(loaded.log);
+                self.warnings.extend(loaded.warnings.iter().map(Diagnostic::to_string));
+                imported.extend(loaded.imports);
+                match loaded.prototype {
+                    Some(prototype) => self.prototypes.push(prototype),
+                    None => helpers.push(name),
+                }
+            }
+        }
+        if self.errors.is_empty() && !self.prototypes.is_empty() {
+            self.warnings.extend(helpers.iter().filter(|name| !imported.contains(*name)).map(|name| {
+                format!(
+                    "{} is not used: it has no `export default class`, and nothing imports it",
+                    tree.path_of(name)
+                )
+            }));
+        }
+        Ok(())
+    }
+
+    fn tables(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
+        for file in tree.tables().map_err(Diagnostic::new)? {
+            let within = format!("tables/{file}");
+            let path = tree.path_of(&within);
+            let (Some((name, _)), "csv" | "tsv") = (file.rsplit_once('.'), extension(&file).as_str()) else {
+                if !["db", "sqlite", "sqlite3"]
+                    .iter()
+                    .any(|database| extension(&file).split('-').next() == Some(database))
+                {
+                    self.warnings.push(format!("{path} is not used: a table is a .csv or .tsv file"));
+                }
+                continue;
+            };
+            let content = tree
+                .read(&within, table::MAX_TABLE_BYTES, false)
+                .map_err(|cause| format!("cannot read {path}: {cause}"));
+            let table = content.and_then(|content| table::read(&path, content.into(), &mut self.warnings));
+            if let Some(table) = self.attempt(table.map_err(Diagnostic::new))
+                && self.tables.insert(name.to_owned(), table).is_some()
+            {
+                self.errors.push(Diagnostic::new(format!("{path}: another file is the table `{name}` too")));
+            }
+        }
+        Ok(())
+    }
+
+    fn settings(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
+        if !tree.has(SETTINGS) {
+            return Ok(());
+        }
+        let path = tree.path_of(SETTINGS);
+        let text = read_text(tree, SETTINGS, MAX_SETTINGS_BYTES)?;
+        // The line itself is not shown: someone may have written a secret on it.
+        let at = |offset, message: String| {
+            Diagnostic::at(Place { line_text: None, ..Place::in_source(&path, &text, offset) }, message)
+        };
+        self.settings = Settings::parse(&text).map_err(|mistake| at(mistake.offset, mistake.message))?;
+        let find = |part: &str| text.find(part).unwrap_or(0);
+        for (name, sink) in &self.settings.sinks {
+            Filter::parse(&sink.filter).map_err(|error| {
+                at(find(&sink.filter) + error.offset, format!("the filter of the sink {name}: {error}"))
+            })?;
+        }
+        match self.settings.tables.keys().find(|name| self.tables.contains_key(*name)) {
+            Some(name) => Err(at(
+                find(&format!("tables.{name}")),
+                format!("a file in tables/ is the table `{name}` too"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
