@@ -7,6 +7,8 @@ mod attach;
 mod catalog;
 mod compile;
 mod compiler;
+#[cfg(any(test, feature = "exercise"))]
+pub mod exercise;
 mod owned;
 mod plan;
 mod run;

@@ -38,6 +38,15 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// What comes first when the `output` clause and a stream are due at one instant, as it does in Esper.
+    pub fn outputs_before_expiry(&self) -> bool {
+        let is_late = |source: &Source| {
+            matches!(source.feed, Feed::Pattern(_))
+                || source.window.as_ref().is_some_and(|window| !window.groups.is_empty())
+        };
+        self.levels.len() > 1 || self.sources.iter().any(is_late)
+    }
+
     pub fn is_aggregated(&self) -> bool {
         !self.aggregates.is_empty() || !self.groups.is_empty()
     }
@@ -277,6 +286,8 @@ pub(crate) struct Awaited {
     pub condition: Option<Expr>,
     /// Equalities within that: the event's sides, and those of the match.
     pub keys: [Vec<Expr>; 2],
+    /// Whether it has a filter. Such parts get an event before those without, as they do in Esper.
+    pub is_specific: bool,
     /// Its column in a match, and the source of its rows.
     pub tag: Option<(usize, usize)>,
 }
@@ -290,8 +301,8 @@ pub(crate) struct Recognize {
     pub definitions: Vec<Option<Expr>>,
     pub places: Vec<Place>,
     pub first: Vec<usize>,
-    /// The repeated variables, with whether more of each is better.
-    pub preferences: Vec<(usize, bool)>,
+    /// The variables of which more rows are better.
+    pub greedy: Vec<usize>,
     pub measures: Vec<Expr>,
     pub gives_all: bool,
     pub skip: Skip,

@@ -28,7 +28,7 @@ pub enum Function {
     Order(Comparison),
     /// Equality by which null is null. Never null itself.
     Is,
-    /// A value and two bounds in either order. With a null it is false, negated or not.
+    /// A value and two bounds in either order. Of a null it is false, negated or not.
     Between {
         is_negated: bool,
         is_open: [bool; 2],
@@ -138,9 +138,10 @@ impl Function {
                 (Value::Null, Value::Null) => true,
                 (left, right) => compare(Comparison::Equal, left, right) == Some(true),
             }),
-            Self::Between { is_negated, is_open } => Value::Bool(
-                between(value(0), [value(1), value(2)], *is_open).is_some_and(|holds| holds != *is_negated),
-            ),
+            Self::Between { is_negated, is_open } => {
+                let is_within = between(value(0), [value(1), value(2)], *is_open) == Some(true);
+                Value::Bool(!matches!(value(0), Value::Null) && is_within != *is_negated)
+            }
             Self::Quantified(quantifier, comparison) => {
                 let spread =
                     |other| items(other).into_iter().flatten().chain(items(other).is_none().then_some(other));
@@ -200,6 +201,9 @@ fn push_text(value: Value<'_>, text: &mut String) -> Option<()> {
     match value {
         Value::Null => return None,
         Value::Text(more) => text.push_str(more),
+        Value::Float(float) if float.fract() == 0.0 && float.abs() < 1e7 => {
+            text.push_str(&format!("{float:.1}"))
+        }
         other => text.push_str(&other.to_string()),
     }
     (text.len() <= MAX_TEXT_BYTES).then_some(())

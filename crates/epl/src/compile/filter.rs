@@ -124,8 +124,15 @@ impl Binder<'_> {
         let is_alone = self.takes.len() == 1
             && matches!(self.plan.sources[self.plan.levels[0].source].feed, Feed::Events(_));
         self.plan.is_prefiltered[0] = is_alone && self.takes[0].is_whole;
-        // Without a window, an event that fails `where` leaves no trace.
-        if let Some(condition) = select.condition.as_ref().filter(|_| is_alone && self.plan.is_direct) {
+        // Without a window, an event that fails `where` leaves no trace: in Esper, not even for `prior`.
+        let source = self.plan.levels[0].source;
+        let is_unwindowed =
+            is_alone && self.plan.levels.len() == 1 && self.plan.sources[source].window.is_none();
+        if let Some(condition) = select
+            .condition
+            .as_ref()
+            .filter(|condition| is_unwindowed && (self.plan.is_direct || is_plain(&condition.node)))
+        {
             let (all, alias) = (
                 condition.node.conjuncts(),
                 select.streams[0].alias.as_ref().map(|alias| alias.text.as_str()),
@@ -133,6 +140,12 @@ impl Binder<'_> {
             let plain: Vec<&Node> = all.iter().copied().filter(|node| is_plain(node)).collect();
             let terms = self.terms(plain.iter().copied(), &Sight::live(alias))?;
             self.plan.is_prefiltered[1] = plain.len() == all.len() && terms.iter().all(is_pure);
+            if let (false, Feed::Events(selection)) =
+                (self.plan.is_direct, &mut self.plan.sources[source].feed)
+            {
+                *selection = Expr::And([selection.clone()].into_iter().chain(terms.clone()).collect());
+                self.plan.is_prefiltered[0] &= self.plan.is_prefiltered[1];
+            }
             self.takes[0].terms.extend(terms.into_iter().filter(is_pure));
             self.takes[0].text += &format!(" where {}", condition.text);
         }

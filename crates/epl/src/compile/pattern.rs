@@ -221,6 +221,7 @@ impl Binder<'_> {
             selection: all_of(pure).unwrap_or(Expr::Constant(Constant::Bool(true))),
             condition: all_of(others),
             keys: [own, bound],
+            is_specific: !events.conditions.is_empty(),
             tag: place,
         })
     }

@@ -24,7 +24,7 @@ struct Automaton {
     of: usize,
     holder: usize,
     places: Vec<Place>,
-    preferences: Vec<(usize, bool)>,
+    greedy: std::collections::BTreeSet<usize>,
     is_unbounded: bool,
 }
 
@@ -62,7 +62,7 @@ impl Binder<'_> {
             of,
             holder,
             places: Vec::new(),
-            preferences: Vec::new(),
+            greedy: Default::default(),
             is_unbounded: false,
         };
         let whole = self.piece(&clause.pattern, false, &mut automaton)?;
@@ -95,6 +95,12 @@ impl Binder<'_> {
             .iter()
             .map(|slot| if let Slot::Earlier { back, .. } = slot { *back } else { 0 });
         let history = distances.max().unwrap_or(0);
+        if is_bounded && history > 0 && !clause.partition.is_empty() {
+            self.grows(
+                clause.at,
+                "`prev` keeps rows of every partition, also after they have left the window",
+            );
+        }
         let partition =
             self.exprs(clause.partition.iter().map(|term| &term.node), &Sight::of(vec![of], Role::Plain))?;
         let measures = self.exprs(
@@ -104,7 +110,7 @@ impl Binder<'_> {
 
         let source =
             self.derived(clause.at, of, clause.measures.iter().map(|(_, name)| name.text.clone()).collect())?;
-        let (Automaton { places, preferences, .. }, &Recognize { gives_all, skip, .. }) = (automaton, clause);
+        let (Automaton { places, greedy, .. }, &Recognize { gives_all, skip, .. }) = (automaton, clause);
         self.plan.sources[source].feed = Feed::Recognize(plan::Recognize {
             of,
             holder,
@@ -112,7 +118,7 @@ impl Binder<'_> {
             definitions,
             places,
             first: whole.first,
-            preferences,
+            greedy: greedy.into_iter().collect(),
             measures,
             gives_all,
             skip,
@@ -168,11 +174,8 @@ impl Binder<'_> {
                     whole.needs_a_row &= index < *min;
                 }
                 automaton.is_unbounded |= max.is_none();
-                for place in &automaton.places[first_place..] {
-                    let is_known =
-                        automaton.preferences.iter().any(|(variable, _)| *variable == place.variable);
-                    automaton.preferences.extend((!is_known).then_some((place.variable, *is_greedy)));
-                }
+                let repeated = automaton.places[first_place..].iter().map(|place| place.variable);
+                automaton.greedy.extend(repeated.filter(|_| *is_greedy));
             }
         }
         Ok(whole)

@@ -8,7 +8,7 @@ use super::names::{Kind, Role, Sight};
 use super::stream::arguments_of;
 use crate::Parsed;
 use crate::plan::{Feed, Leaving, Selected, Slot};
-use crate::syntax::tree::{Every, Item, Mode, Name, Node, Query, Select, Step, Stream, Term};
+use crate::syntax::tree::{Every, Item, Mode, Name, Node, Output, Query, Select, Step, Stream, Term};
 use crate::syntax::unsupported;
 
 impl Binder<'_> {
@@ -70,9 +70,14 @@ impl Binder<'_> {
                 "`rstream`, and `output snapshot` of single rows, need a window",
             ));
         }
-        let is_kept = self.leaving == Leaving::Never
-            || self.plan.aggregates.iter().any(|aggregate| aggregate.leaving == Leaving::Never)
-            || matches!(mode, Some(Mode::All | Mode::First));
+        let has_batches =
+            self.plan.sources.iter().flat_map(|source| &source.window).any(|window| window.is_batch);
+        if has_batches
+            && matches!(select.output, Some(Output { mode: Mode::Snapshot, every: Every::Events(_) }))
+        {
+            return Err(unsupported(select.at, "`output snapshot` every so many events of a batch window"));
+        }
+        let is_kept = self.leaving == Leaving::Never || matches!(mode, Some(Mode::All | Mode::First));
         if let Some(first) = select.groups.first().filter(|_| is_kept) {
             self.grows(first.node.at, "`group by` keeps a group for every value that it has seen");
         }

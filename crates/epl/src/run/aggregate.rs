@@ -39,7 +39,7 @@ type Values = VecDeque<(u64, Datum)>;
 /// Integers add up exactly. Floats carry what rounding lost, so that a value that leaves takes its error along.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sum {
-    count: u64,
+    pub count: u64,
     integers: i128,
     floats: u64,
     sum: f64,
@@ -90,7 +90,7 @@ impl Sum {
 /// Welford's, which also runs backwards.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Moments {
-    pub count: u64,
+    count: u64,
     mean: f64,
     squares: f64,
 }
@@ -111,9 +111,9 @@ impl Moments {
         };
     }
 
-    /// Of a sample if `lost_degrees` is 1, and of a population if it is 0.
-    pub fn variance(self, lost_degrees: u64) -> Option<f64> {
-        (self.count > lost_degrees).then(|| self.squares / (self.count - lost_degrees) as f64)
+    /// Of a sample.
+    fn variance(self) -> Option<f64> {
+        (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
     }
 }
 
@@ -154,6 +154,7 @@ impl Accumulator {
         }
         let value = aggregate.value.as_ref().map_or(Value::Bool(true), |expr| env.value(expr));
         match self {
+            Self::One(_) if matches!(value, Value::Null) => {}
             _ if matches!(value, Value::Null)
                 && !matches!(aggregate.kind, Kind::First | Kind::Last | Kind::Window) => {}
             Self::Count(count) => *count = count.saturating_add_signed(sign.into()),
@@ -245,7 +246,7 @@ impl Accumulator {
             Self::Count(count) => Value::Int(*count as i64),
             Self::Sum(sum) => sum.total(),
             Self::Average(sum) => Value::Float((sum.count > 0).then(|| sum.float() / sum.count as f64)?),
-            Self::Deviation(moments) => Value::Float(moments.variance(1)?.sqrt()),
+            Self::Deviation(moments) => Value::Float(moments.variance()?.sqrt()),
             Self::One(one) => one.as_ref()?.value(),
             Self::Contenders(contenders) => contenders.front()?.value(),
             Self::Ranked { is_max: true, counts } => counts.last_key_value()?.0.value(),

@@ -102,23 +102,16 @@ impl<'a> Run<'_, 'a> {
                 let ids = waiting.map(|(.., id)| *id).filter(|id| {
                     env.on(self.source, &self.matcher.active[id].begun).holds(awaited.condition.as_ref())
                 });
-                let mut tagged = None;
-                let mut tag =
-                    || {
-                        Some((
-                            awaited.tag?.0,
-                            tagged
-                                .get_or_insert(awaited.tag.map(|(_, source)| {
-                                    Datum::Rows(Arc::new(vec![row(env.read(source, event))]))
-                                }))
-                                .clone()?,
-                        ))
-                    };
-                reached.extend(ids.map(|id| (id, tag())));
+                let (mut tagged, read) = (None, |(column, source)| {
+                    (column, Datum::Rows(Arc::new(vec![row(env.read(source, event))])))
+                });
+                reached.extend(ids.map(|id| {
+                    (!awaited.is_specific, id, tagged.get_or_insert_with(|| awaited.tag.map(read)).clone())
+                }));
             }
         }
-        reached.sort_by_key(|(id, _)| *id);
-        for (id, tag) in reached {
+        reached.sort_by_key(|(is_later, id, _)| (*is_later, *id));
+        for (_, id, tag) in reached {
             let Some(mut matched) = self.matcher.active.get(&id).map(|active| active.begun.clone()) else {
                 continue;
             };

@@ -70,7 +70,6 @@ impl Recognizer {
             } else {
                 // A match has every row of its partition since its first.
                 partition.threads.retain(|thread| thread.first > row.number);
-                partition.history.retain(|earlier| earlier.number != row.number);
             }
             self.len += partition.len();
             if partition.len() > 0 {
@@ -124,7 +123,7 @@ impl Partition {
             self.threads.retain(|thread| match plan.skip {
                 Skip::PastLastRow => false,
                 Skip::ToNextRow => thread.first > last.first,
-                Skip::ToCurrentRow => thread.first >= row.number,
+                Skip::ToCurrentRow => true,
             });
         }
         matches
@@ -133,12 +132,8 @@ impl Partition {
 
 /// Of matches over the same rows.
 fn best<'t>(rivals: &'t [Thread], plan: &Recognize) -> Option<&'t Thread> {
-    let rank = |thread: &&Thread| -> Vec<isize> {
-        let count = |variable: usize| thread.variables.values[variable].rows().len() as isize;
-        plan.preferences
-            .iter()
-            .map(|&(variable, is_greedy)| if is_greedy { -count(variable) } else { count(variable) })
-            .collect()
+    let lengths = |thread: &Thread| -> Vec<usize> {
+        plan.greedy.iter().map(|&variable| thread.variables.values[variable].rows().len()).collect()
     };
-    rivals.iter().min_by_key(rank)
+    rivals.iter().min_by_key(|thread| std::cmp::Reverse(lengths(thread)))
 }

@@ -48,6 +48,8 @@ pub(super) struct Results<'s, 'a> {
     pub groups: &'s mut Groups,
     pub pace: &'s mut Option<Box<Pace>>,
     pub writer: Writer<'s>,
+    /// Whether rows are still in time for an interval that ends at this very instant.
+    pub is_in_time: bool,
 }
 
 /// Writes rows at once where it can, and otherwise gathers them.
@@ -204,8 +206,10 @@ impl<'a> Results<'_, 'a> {
         match every {
             Every::Events(count) => pace.counts.iter().any(|&counted| counted >= count),
             Every::Time(period) => {
-                let now = self.env.moment.now;
-                pace.due.get_or_insert_with(|| next_boundary(*pace.anchor.get_or_insert(now), period, now));
+                let (now, anchor) = (self.env.moment.now, *pace.anchor.get_or_insert(self.env.moment.now));
+                pace.due.get_or_insert_with(|| {
+                    next_boundary(anchor, period, now - Millis::from(self.is_in_time && anchor < now))
+                });
                 false
             }
         }
@@ -248,14 +252,16 @@ impl<'a> Results<'_, 'a> {
     fn give(&mut self, touched: &[(Key, Item<'a>, bool)], mode: Option<Mode>) -> bool {
         let (plan, mut gave) = (self.plan(), false);
         let is_held = !matches!(mode, None | Some(Mode::First));
-        let mut given = (touched.len() > 2).then(hashbrown::HashSet::new);
-        for (index, (key, item, is_new)) in touched.iter().enumerate() {
-            let is_wanted = match &mut given {
-                _ if !plan.is_per_group => *is_new != plan.is_of_removals,
-                Some(given) => given.insert(key),
-                None => index == 0 || *key != touched[0].0,
-            };
-            if !is_wanted {
+        let first_every = plan
+            .output
+            .filter(|output| output.mode == Mode::First && !plan.groups.is_empty())
+            .map(|output| output.every);
+        // Under `output all`, a group that loses a row shows its latest again.
+        let repeats = mode == Some(Mode::All) && !plan.groups.is_empty();
+        let mut given = Given::default();
+        for (key, item, is_new) in touched {
+            let is_of_group = plan.is_per_group || repeats && !is_new;
+            if !is_of_group && *is_new == plan.is_of_removals {
                 continue;
             }
             if !plan.is_aggregated() && mode != Some(Mode::Last) {
@@ -263,17 +269,16 @@ impl<'a> Results<'_, 'a> {
                 continue;
             }
             let group = self.groups.ensure(key, plan);
-            let env = self.env.at(*item).with_accumulators(&group.accumulators);
-            if let Some(Output { mode: Mode::First, every }) = plan.output.filter(|_| !plan.groups.is_empty())
-                && !(env.holds(plan.having.as_ref())
-                    && is_first(
-                        &mut group.paced.get_or_insert_default().gave,
-                        every,
-                        *is_new,
-                        env.moment.now,
-                    ))
-            {
+            let mut env = self.env.at(*item).with_accumulators(&group.accumulators);
+            let is_due = |every| {
+                env.holds(plan.having.as_ref())
+                    && is_first(&mut group.paced.get_or_insert_default().gave, every, *is_new, env.moment.now)
+            };
+            if !first_every.is_none_or(is_due) || is_of_group && !given.insert(key) {
                 continue;
+            }
+            if repeats && !is_new {
+                env = self.env.of_group(group);
             }
             let passed = self.writer.row(&env, is_held);
             gave |= passed;
@@ -291,9 +296,10 @@ impl<'a> Results<'_, 'a> {
 
     fn drop_if_empty(&mut self, key: &Key) {
         let plan = self.plan();
-        let remembers = plan.aggregates.iter().any(|aggregate| aggregate.leaving == Leaving::Never)
-            || !plan.groups.is_empty()
-                && plan.output.is_some_and(|output| matches!(output.mode, Mode::All | Mode::First));
+        let remembers = match plan.groups.is_empty() {
+            true => plan.aggregates.iter().any(|aggregate| aggregate.leaving == Leaving::Never),
+            false => plan.output.is_some_and(|output| matches!(output.mode, Mode::All | Mode::First)),
+        };
         if !remembers && self.groups.get(key).is_some_and(|group| group.rows == 0 && !group.is_listed) {
             self.groups.remove(key);
         }
@@ -375,4 +381,21 @@ fn is_first(gave: &mut Option<Box<(Millis, [u64; 2])>>, every: Every, is_new: bo
         *gave = Some(Box::new((now, [0, 0])));
     }
     is_due
+}
+
+/// The groups that have given a row in one update. Mostly there is just one.
+#[derive(Default)]
+struct Given<'k> {
+    first: Option<&'k Key>,
+    others: Option<hashbrown::HashSet<&'k Key>>,
+}
+
+impl<'k> Given<'k> {
+    #[inline]
+    fn insert(&mut self, key: &'k Key) -> bool {
+        match self.first {
+            None => self.first.replace(key).is_none(),
+            Some(first) => first != key && self.others.get_or_insert_default().insert(key),
+        }
+    }
 }

@@ -38,6 +38,9 @@ pub(crate) struct Step<'s, 'a> {
     outlet: Outlet<'s>,
     /// Whether an event has passed the eventlet's filter.
     pub is_filtered: bool,
+    /// A bit for each source whose filter passed, where subqueries in filters must not yet see the event.
+    selected: Option<u64>,
+    is_in_time: bool,
     pub looked: Looked,
     /// Whether a join or `match_recognize` met its limit, and so lacks rows.
     pub is_cut_short: bool,
@@ -58,6 +61,8 @@ impl<'s, 'a> Step<'s, 'a> {
             scratch,
             outlet,
             is_filtered: false,
+            selected: None,
+            is_in_time: false,
             looked: Vec::new(),
             is_cut_short: false,
         }
@@ -74,31 +79,52 @@ impl<'s, 'a> Step<'s, 'a> {
 
     #[inline]
     pub fn take(&mut self, event: Fields<'a>) {
+        if !self.plan.subqueries.is_empty() {
+            self.selected = Some(
+                (0..self.plan.sources.len()).filter(|&id| self.selects(id, event)).map(|id| 1 << id).sum(),
+            );
+        }
         if !self.plan.is_direct {
             return self.run(Cause::Event(event));
         }
         self.update_subqueries(Cause::Event(event));
         let env = Env { event: Some(event), ..self.moment.with(&self.state.streams) };
-        let [is_selected, is_wanted] =
-            self.plan.is_prefiltered.map(|is_prefiltered| is_prefiltered && self.is_filtered);
-        let Feed::Events(selection) = &self.plan.sources[self.plan.levels[0].source].feed else { return };
-        if (is_selected || env.holds(Some(selection)))
-            && (is_wanted || env.holds(self.plan.condition.as_ref()))
+        if self.selects(self.plan.levels[0].source, event)
+            && (self.is_filtered && self.plan.is_prefiltered[1] || env.holds(self.plan.condition.as_ref()))
             && self.results().update(&[Item::Event(event)], &[])
         {
             self.flush();
         }
     }
 
-    /// Does all that is due: windows and patterns first, then the `output` clause.
+    #[inline]
+    fn selects(&self, id: usize, event: Fields<'a>) -> bool {
+        let Feed::Events(selection) = &self.plan.sources[id].feed else { return false };
+        let holds =
+            || Env { event: Some(event), ..self.moment.with(&self.state.streams) }.holds(Some(selection));
+        self.selected.map_or_else(
+            || self.is_filtered && self.plan.is_prefiltered[0] || holds(),
+            |bits| bits >> id & 1 == 1,
+        )
+    }
+
+    /// Does all that is due.
     pub fn pass_time(&mut self) {
         while self.state.next_due(self.plan).is_some_and(|due| due <= self.moment.now) {
+            self.is_in_time = !self.plan.outputs_before_expiry();
+            if !self.is_in_time {
+                self.flush_if_due();
+            }
             if !self.state.streams.is_empty() {
                 self.run(Cause::Time);
             }
-            if self.state.pace.as_ref().and_then(|pace| pace.due).is_some_and(|due| due <= self.moment.now) {
-                self.flush();
-            }
+            self.flush_if_due();
+        }
+    }
+
+    fn flush_if_due(&mut self) {
+        if self.state.pace.as_ref().and_then(|pace| pace.due).is_some_and(|due| due <= self.moment.now) {
+            self.flush();
         }
     }
 
@@ -180,7 +206,7 @@ impl<'s, 'a> Step<'s, 'a> {
     fn results(&mut self) -> Results<'_, '_> {
         let State { streams, groups, pace, .. } = &mut *self.state;
         let writer = Writer { scratch: self.scratch, outlet: self.outlet, gathered: Vec::new() };
-        Results { env: self.moment.with(streams), groups, pace, writer }
+        Results { env: self.moment.with(streams), groups, pace, writer, is_in_time: self.is_in_time }
     }
 
     fn flush(&mut self) {
@@ -215,12 +241,9 @@ impl<'s, 'a> Step<'s, 'a> {
             }
         }
         match (&source.feed, cause) {
-            (Feed::Events(selection), Cause::Event(event)) => {
-                let env = Env { event: Some(event), ..self.moment.with(&self.state.streams) };
-                if self.is_filtered && self.plan.is_prefiltered[0] || env.holds(Some(selection)) {
-                    let values = self.complete(id, env.read(id, event));
-                    changes.push(self.insert(id, values));
-                }
+            (Feed::Events(_), Cause::Event(event)) if self.selects(id, event) => {
+                let values = self.complete(id, self.moment.bare().read(id, event));
+                changes.push(self.insert(id, values));
             }
             (Feed::Pattern(_), _) => {
                 for matched in self.matches(id, cause) {
@@ -284,11 +307,16 @@ impl<'s, 'a> Step<'s, 'a> {
         self.state.last_row += 1;
         let (row, stream) =
             (Arc::new(Row { number: self.state.last_row, values }), &mut self.state.streams[id]);
-        if let needed @ 1.. = self.plan.sources[id].priors {
-            stream.priors.push_back(row.clone());
-            stream.priors.drain(..stream.priors.len().saturating_sub(needed));
+        let source = &self.plan.sources[id];
+        if source.priors == 0 {
+            return stream.insert(id, row, self.moment);
         }
-        stream.insert(id, row, self.moment)
+        let change = stream.insert(id, row.clone(), self.moment);
+        if !change.is_empty() || source.window.as_ref().is_some_and(|window| window.is_batch) {
+            stream.priors.push_back(row);
+            stream.priors.drain(..stream.priors.len().saturating_sub(source.priors));
+        }
+        change
     }
 
     fn matches(&mut self, source: usize, cause: Cause<'a>) -> Vec<Shared> {

@@ -6,7 +6,7 @@ use eventlets_model::{Millis, Value};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::aggregate::{Accumulator, Moments, Sum};
+use super::aggregate::{Accumulator, Sum};
 use super::datum::{Datum, Key, Shared};
 use super::env::{Env, Moment};
 use super::pattern::Matcher;
@@ -52,7 +52,10 @@ impl Index {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     sum: Sum,
-    moments: Moments,
+    /// Of the values less `shift`, which is the first of them: large ones then lose no digits.
+    shifted: Sum,
+    squares: Sum,
+    shift: f64,
     extras: Vec<Datum>,
 }
 
@@ -161,21 +164,28 @@ pub(super) fn tally(
     for (rows, sign) in [(&change.new, 1), (&change.old, -1)] {
         for value in rows.iter().map(|row| on(row).value(&statistics.value)) {
             tally.sum.add(value, sign);
-            tally.moments.add(value, sign);
+            let Some(float) = value.as_number().map(|number| number.to_f64()) else { continue };
+            if tally.shifted.count == 0 && float.is_finite() {
+                tally.shift = float;
+            }
+            tally.shifted.add(Value::Float(float - tally.shift), sign);
+            tally.squares.add(Value::Float((float - tally.shift).powi(2)), sign);
         }
     }
     if let Some(last) = change.new.last() {
         tally.extras = statistics.extras.iter().map(|expr| on(last).value(expr).into()).collect();
     }
-    let (Tally { sum, moments, extras }, float) =
-        (&*tally, |float: Option<f64>| Datum::from(float.map_or(Value::Null, Value::Float)));
+    let (Tally { sum, shifted, squares, extras, .. }, count) = (&*tally, tally.sum.count as f64);
+    let spread = squares.float() - shifted.float().powi(2) / count;
+    let variance = |degrees: f64| (degrees > 0.0).then(|| if spread < 0.0 { 0.0 } else { spread / degrees });
+    let float = |float: Option<f64>| float.map_or(Datum::Null, Datum::Float);
     let values = [
-        Datum::Int(moments.count as i64),
+        Datum::Int(sum.count as i64),
         Datum::Float(sum.float()),
-        float((moments.count > 0).then(|| sum.float() / moments.count as f64)),
-        float(moments.variance(1).map(f64::sqrt)),
-        float(moments.variance(0).map(f64::sqrt)),
-        float(moments.variance(1)),
+        float((sum.count > 0).then(|| sum.float() / count)),
+        float(variance(count - 1.0).map(f64::sqrt)),
+        float(variance(count).map(f64::sqrt)),
+        float(variance(count - 1.0)),
     ];
     Some(values.into_iter().chain(extras.iter().cloned()).collect())
 }

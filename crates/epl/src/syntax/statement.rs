@@ -121,14 +121,15 @@ impl Parser<'_> {
 
     fn query(&mut self) -> Parsed<Query> {
         let context = if self.take("context") { Some(self.name("the name of a context")?) } else { None };
-        self.refuse(&[
-            ("into table", "`into table`"),
-            ("insert rstream", "`insert rstream` (write `select rstream`)"),
-            ("insert irstream", "`insert irstream`"),
-        ])?;
+        self.refuse(&[("into table", "`into table`"), ("insert irstream", "`insert irstream`")])?;
         self.refuse(&STATEMENTS)?;
         let mut insert = None;
-        if self.take("insert into") || self.take("insert istream into") {
+        let inserts_removals = self.take_one(&[
+            ("insert into", false),
+            ("insert istream into", false),
+            ("insert rstream into", true),
+        ]);
+        if inserts_removals.is_some() {
             let name = self.name("the name of a type")?;
             let columns = if self.is("(") {
                 self.arguments(|parser| parser.name("the name of a column"))?
@@ -138,7 +139,15 @@ impl Parser<'_> {
             insert = Some((name, columns));
         }
         self.refuse(&[("event - precedence", "`event-precedence`")])?;
-        Ok(Query { context, insert, select: self.select()? })
+        let mut select = self.select()?;
+        if select.is_of_removals && inserts_removals == Some(false) {
+            return Err(unsupported(
+                select.at,
+                "inserting other rows than those selected (write `insert rstream into`)",
+            ));
+        }
+        select.is_of_removals |= inserts_removals == Some(true);
+        Ok(Query { context, insert, select })
     }
 
     pub(super) fn select(&mut self) -> Parsed<Select> {

@@ -4,6 +4,7 @@ mod check;
 mod clock;
 mod examples;
 mod failure;
+mod queries;
 mod reading;
 mod recorded;
 mod rust;

@@ -16,6 +16,7 @@ mod letters;
 mod operation;
 mod overload;
 mod past;
+mod queries;
 mod rust;
 mod services;
 mod sinks;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use eventlets_engine::{App, Command, Portrait, Remotes, Status};
+use eventlets_epl::{Compiler, Purpose};
 use eventlets_js::Budget;
 use eventlets_store::sim::Machine;
 use eventlets_store::{FIRST_POSITION, Opened, Options};
@@ -12,6 +13,7 @@ use crate::tests::support::{Backlog, block_of, key_of, roomy_settings, text};
 use crate::{Builder, Clock, Files, Id, LetterCause, Node, Past, Prepared, Recovery, letters};
 
 const FILE: &str = "Subject.js";
+const QUERY: &str = "query.epl";
 pub const NAME: &str = "Subject";
 const KEY: &str = "1";
 
@@ -30,9 +32,24 @@ impl eventlets_js::Files for InMemory<'_> {
 fn builder() -> Builder {
     Arc::new(|files| {
         let budget = Budget { time_ms: 1000, memory_bytes: 64 << 20 };
-        let loaded = eventlets_js::load(&InMemory(files), FILE, budget, &Arc::default()).unwrap();
+        let (tables, databases) = Default::default();
+        let mut compiler = Compiler::new(&tables, &databases);
+        let prototypes = match files.get(QUERY) {
+            Some(epl) => {
+                compiler.add(QUERY, NAME, text(epl), Purpose::LastRows);
+                compiler.statements()
+            }
+            None => {
+                let mut prototype = eventlets_js::load(&InMemory(files), FILE, budget, &Arc::default())
+                    .unwrap()
+                    .prototype
+                    .unwrap();
+                compiler.attach(&mut prototype).into_iter().chain([prototype]).collect()
+            }
+        };
+        assert_eq!(compiler.errors, []);
         let remotes = Remotes { services: ["echo".into()].into(), tables: ["rows".into()].into() };
-        let app = App::new(Vec::from_iter(loaded.prototype), Default::default()).unwrap();
+        let app = App::new(prototypes, Default::default()).unwrap();
         Ok(Arc::new(app.with_remotes(remotes)))
     })
 }
@@ -73,6 +90,15 @@ impl Bench {
         let mut bench = Self::open(Machine::new(0), upset);
         bench.node.begin(Clock::Arrival).unwrap();
         bench.deploy(members).unwrap();
+        bench
+    }
+
+    /// On event time.
+    pub fn of_statements(epl: &str, upset: Upset) -> Self {
+        let mut bench = Self::open(Machine::new(0), upset);
+        bench.node.begin(Clock::Event).unwrap();
+        bench.node.vet_and_deploy(&builder(), &[(QUERY.to_owned(), epl.into())].into(), true).unwrap();
+        bench.settle();
         bench
     }
 
@@ -124,7 +150,18 @@ impl Bench {
     }
 
     pub fn send_events(&mut self, events: &[String]) {
-        let prepared = Prepared::new(self.node.engine().app(), block_of(events));
+        self.send_block(block_of(events));
+    }
+
+    pub fn send_timed(&mut self, event: &serde_json::Value) {
+        let mut block = block_of(&[event.to_string()]);
+        block.stamp_last(event["time"].as_i64(), Default::default());
+        self.node.set_wall(event["time"].as_i64().unwrap());
+        self.send_block(block);
+    }
+
+    fn send_block(&mut self, block: eventlets_model::Block) {
+        let prepared = Prepared::new(self.node.engine().app(), block);
         self.node.take_events(prepared, &mut || false).unwrap();
         self.settle();
     }
@@ -161,14 +198,17 @@ impl Bench {
 
     /// The attribute `v` of each event so far.
     pub fn published(&self) -> Vec<String> {
-        let (mut reader, mut values) = (self.opened.folder.log().read(FIRST_POSITION).unwrap(), Vec::new());
+        self.rows().iter().map(|row| row["v"].to_string()).collect()
+    }
+
+    pub fn rows(&self) -> Vec<serde_json::Value> {
+        let (mut reader, mut rows) = (self.opened.folder.log().read(FIRST_POSITION).unwrap(), Vec::new());
         while let Some((position, bytes)) = reader.next().unwrap() {
             for output in Record::read(position, bytes).unwrap().outcome.outputs() {
-                values
-                    .push(serde_json::from_slice::<serde_json::Value>(output.line).unwrap()["v"].to_string());
+                rows.push(serde_json::from_slice(output.line).unwrap());
             }
         }
-        values
+        rows
     }
 
     pub fn errors(&self) -> Vec<String> {

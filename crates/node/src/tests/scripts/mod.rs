@@ -1,6 +1,7 @@
-//! Real JavaScript in a node.
+//! Real JavaScript and EPL in a node.
 
 mod bench;
+mod queries;
 mod seams;
 mod state;
 mod upgrades;
