@@ -32,16 +32,20 @@ class App:
     def command(self, verb: str) -> list[str | Path]:
         return [self.program, verb, *([self.folder] if self.folder else [])]
 
-    def run(self, data: Path) -> tuple[float, Counts]:
-        """Times the whole process."""
+    def timed_run(self, data: Path) -> float:
+        """Times the whole process, whose output goes to the file `out`."""
         prepare(data)
-        with (WORK / "out").open("w+b") as out:
+        with (WORK / "out").open("wb") as out:
             start = time.perf_counter()
             done = subprocess.run([*self.command("run"), data], stdout=out, stderr=subprocess.PIPE, check=False)
             seconds = time.perf_counter() - start
-            if done.returncode != 0:
-                sys.exit(f"{self.program.name} failed on {data.name}:\n{done.stderr.decode()}")
-            out.seek(0)
+        if done.returncode != 0:
+            sys.exit(f"{self.program.name} failed on {data.name}:\n{done.stderr.decode()}")
+        return seconds
+
+    def run(self, data: Path) -> tuple[float, Counts]:
+        seconds = self.timed_run(data)
+        with (WORK / "out").open("rb") as out:
             return seconds, {str(event["id"]): event["count"] for event in map(json.loads, out)}
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from common import LANGUAGES, RELEASE, ROOT, WORK, generate, output_of, prepare, say, table
+from queries import app_of
 
 FLINK_VERSION = "2.3.0"
 FLINK_JARS = ["flink-dist", "flink-connector-files", "log4j-api", "log4j-core", "log4j-slf4j-impl"]
@@ -24,6 +25,7 @@ class Workload:
     ids: int
     timeout: str | None
     targets: tuple[float, float]
+    query_target: float | None = None
 
 
 @dataclass(frozen=True)
@@ -113,11 +115,13 @@ def require_same(what: str, results: set[str]) -> None:
 
 def against_flink(events: int, rounds: int) -> None:
     workloads = [
-        Workload("count, 20 ids", 20, None, (4, 1.5)),
-        Workload("count, 1M ids", 1_000_000, None, (7, 1.5)),
+        Workload("count, 20 ids", 20, None, (4, 1.5), 2),
+        Workload("count, 1M ids", 1_000_000, None, (7, 1.5), 4),
         Workload("timeout", 1_000_000, "120s", (5, 1)),
     ]
     class_path = install_flink()
+    statement = (ROOT / "examples" / "counting" / "count.epl").read_text()
+    query = app_of("count", [statement.replace("600 events", f"{events} events")])
     median: dict[tuple[str, Workload], float] = {}
     for workload in workloads:
         data = generate(events, workload.ids)
@@ -135,6 +139,9 @@ def against_flink(events: int, rounds: int) -> None:
                     )
                     checksums.add(checksum())
             digests.add(digest())
+            if workload.query_target:
+                seconds["EPL 2"].append(query.timed_run(data))
+                digests.add(digest())
         say(f"{workload.name}: {next(iter(digests))}")
         for name, times in seconds.items():
             say(f"  {name}: {' '.join(f'{each:.2f}' for each in times)} s")
@@ -147,8 +154,10 @@ def against_flink(events: int, rounds: int) -> None:
         return f"{median[name, workload]:.2f} s, {events / median[name, workload] / 1e6:.1f}M/s"
 
     def ratio(language: str, workload: Workload) -> str:
+        target = workload.query_target if language == "EPL" else workload.targets[LANGUAGES.index(language)]
+        if target is None:
+            return ""
         times = median["Flink", workload] / median[f"{language} 2", workload]
-        target = workload.targets[LANGUAGES.index(language)]
         return f"**{times:.1f}×** (target {target:g}×); {timed(f'{language} 2', workload)}"
 
     def scaling(language: str, workload: Workload) -> str:
@@ -156,6 +165,7 @@ def against_flink(events: int, rounds: int) -> None:
 
     rows = [[f"Flink {FLINK_VERSION}", *(timed("Flink", workload) for workload in workloads)]]
     rows += [[f"{each} eventlet", *(ratio(each, workload) for workload in workloads)] for each in LANGUAGES]
+    rows += [["EPL query", *(ratio("EPL", workload) for workload in workloads)]]
     rows += [
         [f"{each}, 2 threads against 1", *(scaling(each, workload) for workload in workloads)] for each in LANGUAGES
     ]

@@ -36,6 +36,8 @@ struct Deployment {
     changed: Vec<String>,
     removed: Vec<String>,
     #[serde(default)]
+    migrated: BTreeMap<String, u64>,
+    #[serde(default)]
     warnings: Vec<String>,
     #[serde(default)]
     dry_run: bool,
@@ -105,11 +107,16 @@ pub(crate) fn versions(args: &VersionsArgs) -> Result<(), Stop> {
 
 fn report(deployment: Deployment) {
     deployment.warnings.iter().for_each(terminal::warning);
-    let Deployment { version, added, changed, removed, dry_run, .. } = deployment;
+    let Deployment { version, added, changed, removed, migrated, dry_run, .. } = deployment;
     let changes: Vec<String> = [("added", added), ("changed", changed), ("removed", removed)]
         .into_iter()
         .filter(|(_, names)| !names.is_empty())
         .map(|(change, names)| format!("{change} {}", names.join(", ")))
+        .chain(
+            migrated
+                .iter()
+                .map(|(name, &count)| format!("migrated {} of {name}", terminal::count(count, "instance"))),
+        )
         .collect();
     let changes = if changes.is_empty() { "no eventlet changed".to_owned() } else { changes.join("; ") };
     match dry_run {

@@ -142,6 +142,58 @@ pub struct PublishArgs {
     pub(crate) idempotency_key: Option<String>,
     #[command(flatten)]
     pub(crate) remote: Remote,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+/// The server checks their values.
+#[derive(Args)]
+#[command(next_help_heading = "Reading, as for `run`")]
+pub struct Reading {
+    /// The field with the event's time, or DATE+TIME for two
+    #[arg(long, value_name = "FIELD")]
+    time: Option<String>,
+    /// The unit of times that are numbers: s, ms, us, ns or days
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<String>,
+    /// How times are written, as for strptime
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// How to read a date like 01/02/2026: dmy or mdy
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<String>,
+    /// The field to use as `type`
+    #[arg(long = "type", value_name = "FIELD")]
+    type_field: Option<String>,
+    /// Read this field as text (repeatable)
+    #[arg(long, value_name = "FIELD")]
+    text: Vec<String>,
+    /// Read this field as a number (repeatable)
+    #[arg(long, value_name = "FIELD")]
+    number: Vec<String>,
+    /// The decimal mark: point or comma
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<String>,
+    /// The encoding, such as windows-1251
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+}
+
+impl Reading {
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let all = [
+            ("time", self.time.as_slice()),
+            ("timeUnit", self.time_unit.as_slice()),
+            ("timeFormat", self.time_format.as_slice()),
+            ("dateOrder", self.date_order.as_slice()),
+            ("type", self.type_field.as_slice()),
+            ("text", &self.text),
+            ("number", &self.number),
+            ("decimal", self.decimal.as_slice()),
+            ("encoding", self.encoding.as_slice()),
+        ];
+        all.into_iter().flat_map(|(name, values)| values.iter().map(move |value| (name, value)))
+    }
 }
 
 #[derive(Args)]

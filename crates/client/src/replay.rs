@@ -46,7 +46,7 @@ pub(crate) fn replay(args: &ReplayArgs, local: &Local<'_>) -> Result<Outcome, St
     }
     report.errors.iter().for_each(terminal::warning);
     terminal::say(report.summary());
-    Ok(Outcome::of(report.differing()))
+    Ok(Outcome::of(report.differing().saturating_add(report.dead_letters)))
 }
 
 impl Report {
@@ -56,7 +56,7 @@ impl Report {
 
     fn summary(&self) -> String {
         let Self { removed, added, .. } = self;
-        let (same, dead_letters) = (count(self.same, "event"), count(self.dead_letters, "dead letter"));
+        let (same, dead_letters) = (count(self.same, "event"), count(self.dead_letters, "new dead letter"));
         let mut summary = format!("{same} the same, {removed} removed, {added} added, {dead_letters}");
         summary.extend(self.since.as_ref().map(|since| format!(" in the history since {since}")));
         if let hidden @ 1.. = self.differing().saturating_sub(self.differences.len() as u64) {

@@ -183,6 +183,9 @@ impl Server {
             rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer) => {
                 "; --ca-file names a certificate to trust"
             }
+            _ if error.to_string().contains("CaUsedAsEndEntity") => {
+                "; the server's own certificate must not be a CA's: make it with `-addext basicConstraints=CA:FALSE`"
+            }
             rustls::Error::InvalidMessage(_) => "; does it need http://?",
             _ => "",
         };

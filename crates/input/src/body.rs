@@ -18,6 +18,8 @@ pub struct Body {
     pub decoded: Decoded,
     /// What was assumed about it.
     pub notes: Vec<String>,
+    /// For the next part of the same table.
+    pub layout: Option<String>,
 }
 
 pub struct BodyReader {
@@ -39,6 +41,10 @@ impl BodyReader {
         Self { options, json }
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// `format` is what the sender says it is. `spare` lends its buffers.
     pub fn read(
         &self,
@@ -50,14 +56,19 @@ impl BodyReader {
         let may_be_json = matches!(format, None | Some(Format::Json | Format::JsonLines))
             && self.options.encoding.is_none();
         let text = simdutf8::basic::from_utf8(body.as_ref()).ok().filter(|text| {
-            may_be_json && matches!(text.trim_ascii_start().as_bytes(), [b'{' | b'[', 1..=255, ..])
+            // Lines that end in a lone CR need the general reader.
+            let has_cr_lines = || !text.contains('\n') && text.trim_ascii().contains('\r');
+            may_be_json
+                && !has_cr_lines()
+                && matches!(text.trim_ascii_start().as_bytes(), [b'{' | b'[', 1..=255, ..])
         });
         if let Some(text) = text
             && self.read_json(text, format, &mut spare).is_some()
         {
-            return check_size(&spare).map(|()| Body { decoded: spare, notes: Vec::new() });
+            return check_size(&spare).map(|()| Body { decoded: spare, notes: Vec::new(), layout: None });
         }
         spare.clear();
+        let is_unexplained = format.is_none() && !body.as_ref().trim_ascii().is_empty();
         let mut input = Input::of_bytes("the body", body, &Options { format, ..self.options.clone() })?;
         let (mut chunk, mut read_bytes) = (Chunk::default(), 0);
         while input.reader.read(&mut chunk)? {
@@ -72,7 +83,14 @@ impl BodyReader {
             }
             check_size(&spare)?;
         }
-        Ok(Body { decoded: spare, notes: input.notes })
+        // Whoever sends it again intact would have its first part counted twice.
+        if let Some(cause) = input.reader.break_off().filter(|_| !spare.block.is_empty()) {
+            return Err(InputError(format!("the body is cut short, so none of it was taken: {cause}")));
+        }
+        if is_unexplained && spare.block.is_empty() && spare.rejects.is_empty() {
+            return Err(InputError("the body holds no event of JSON, CSV or XML".to_owned()));
+        }
+        Ok(Body { decoded: spare, notes: input.notes, layout: input.decoder.plans[0].layout() })
     }
 
     /// The usual body needs no sample, and is read where it lies. `None` for one that is broken as a whole.

@@ -6,6 +6,7 @@
 
 mod body;
 mod bytes;
+mod choices;
 mod chunk;
 mod csv;
 mod decode;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub use body::{Body, BodyReader};
+pub use choices::{Assumed, encoding};
 pub use chunk::Chunk;
 pub use decode::{Decoded, Decoder, Doubt, Reject};
 pub use encoding_rs::Encoding;
@@ -100,6 +102,11 @@ enum Feed {
 pub struct Reader(Feed);
 
 impl Reader {
+    /// Why an only input ended before its end, if it did.
+    fn break_off(&self) -> Option<&str> {
+        if let Feed::One(source) = &self.0 { source.break_off.as_deref() } else { None }
+    }
+
     /// Replaces the chunk's records with the next ones. `false` at the end of input.
     pub fn read(&mut self, chunk: &mut Chunk) -> Result<bool, InputError> {
         match &mut self.0 {

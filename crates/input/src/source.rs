@@ -27,6 +27,7 @@ pub(crate) struct Source {
     /// Whether the rest of a record that was too long is still to come.
     is_shedding: bool,
     is_finished: bool,
+    pub break_off: Option<String>,
     pub size: Option<u64>,
 }
 
@@ -50,8 +51,17 @@ impl Source {
         };
         let mut plan = plan(name.to_owned(), syntax, &bytes, options);
         let line = 1 + bytes.ahead.drain(..skipped).filter(|&byte| byte == b'\n').count() as u64;
-        let mut source =
-            Self { bytes, framer, index, line, first: None, is_shedding: false, is_finished: false, size };
+        let mut source = Self {
+            bytes,
+            framer,
+            index,
+            line,
+            first: None,
+            is_shedding: false,
+            is_finished: false,
+            break_off: None,
+            size,
+        };
 
         let (mut chunk, mut sample) = (Chunk::default(), Decoded::default());
         let has_records = source.read(&mut chunk);
@@ -137,6 +147,7 @@ impl Source {
                 self.bytes.error.take().map(|error| format!("the file cannot be read past here: {error}"));
             if let Some(reason) = error.as_deref().or(self.framer.unfinished()) {
                 self.push_broken(chunk, reason, 0..0);
+                self.break_off = Some(reason.to_owned());
             }
         }
     }

@@ -53,9 +53,9 @@ impl Times {
             is_required: options.time_use == TimeUse::Required,
             is_lenient: options.time_use == TimeUse::IfReadable,
             is_unsampled: false,
-            unit: options.time_unit,
+            unit: options.time_unit.or(options.assumed.unit),
             format: options.time_format.clone(),
-            order: options.date_order,
+            order: options.date_order.or(options.assumed.order),
         }
     }
 
@@ -97,11 +97,15 @@ impl Times {
             Some(_) if times.is_lenient => Ok(Self::default()),
             Some(problem) if times.is_required || stated.is_some() => Err(problem),
             Some(problem) => {
-                notes.push(format!("{problem}; as no clock is needed, it stays at 0"));
+                notes.push(format!("{problem}; as no clock is needed, its times are not read"));
                 Ok(Self::default())
             }
             None => Ok(times),
         }
+    }
+
+    pub fn learnt(&self) -> (Option<DateOrder>, Option<TimeUnit>) {
+        (self.order, self.unit)
     }
 
     pub fn has_field(&self) -> bool {

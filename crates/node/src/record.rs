@@ -128,6 +128,7 @@ pub(crate) enum Input {
     Discard(Id),
     /// The sink has had all before the cursor.
     Delivered {
+        is_failing: bool,
         sink: String,
         cursor: Id,
     },

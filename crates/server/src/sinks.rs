@@ -26,7 +26,8 @@ pub(crate) struct Progress {
     pub failures: u64,
     /// Why the last attempt failed, if it did.
     pub error: Option<String>,
-    noted: (Instant, Id, u64),
+    /// When it was last logged, and the cursor, the deliveries and whether it failed then.
+    noted: (Instant, Id, u64, bool),
 }
 
 #[derive(Default)]
@@ -34,14 +35,15 @@ pub(crate) struct Sinks(Mutex<BTreeMap<String, Arc<Mutex<Progress>>>>);
 
 impl Sinks {
     /// Starts those that are new. The others go on, or end if they are gone.
-    pub fn set(&self, cursors: BTreeMap<String, Id>, shared: &Arc<Shared>) {
+    pub fn set(&self, cursors: BTreeMap<String, (Id, bool)>, shared: &Arc<Shared>) {
         let mut sinks = self.0.lock();
         sinks.retain(|name, _| cursors.contains_key(name));
-        for (name, cursor) in cursors {
+        for (name, (cursor, is_failing)) in cursors {
             sinks.entry(name.clone()).or_insert_with(|| {
-                let noted = (Instant::now(), cursor, 0);
+                let noted = (Instant::now(), cursor, 0, is_failing);
+                let error = is_failing.then(|| "it failed before the server stopped".to_owned());
                 let progress =
-                    Arc::new(Mutex::new(Progress { cursor, delivered: 0, failures: 0, error: None, noted }));
+                    Arc::new(Mutex::new(Progress { cursor, delivered: 0, failures: 0, error, noted }));
                 let sink = Sink { name, progress: progress.clone(), shared: shared.clone() };
                 shared.runtime.spawn_blocking(move || sink.follow());
                 progress
@@ -62,14 +64,15 @@ impl Sinks {
     }
 
     /// The cursors that are worth logging.
-    pub fn take_progress(&self, is_last: bool) -> Vec<(String, Id)> {
+    pub fn take_progress(&self, is_last: bool) -> Vec<(String, Id, bool)> {
         let take = |(name, progress): (&String, &Arc<Mutex<Progress>>)| {
-            let Progress { cursor, delivered, noted, .. } = &mut *progress.lock();
+            let Progress { cursor, delivered, noted, error, .. } = &mut *progress.lock();
             let is_due = *delivered > noted.2 && (is_last || noted.0.elapsed() > NOTE_EVERY);
-            (is_due || cursor.position > noted.1.position + NOTE_AFTER_BYTES).then(|| {
-                *noted = (Instant::now(), *cursor, *delivered);
-                (name.clone(), *cursor)
-            })
+            (is_due || error.is_some() != noted.3 || cursor.position > noted.1.position + NOTE_AFTER_BYTES)
+                .then(|| {
+                    *noted = (Instant::now(), *cursor, *delivered, error.is_some());
+                    (name.clone(), *cursor, error.is_some())
+                })
         };
         self.0.lock().iter().filter_map(take).collect()
     }

@@ -187,7 +187,7 @@ fn recover(node: &mut Node<ServerHost>, folder: &Folder, config: &Config) -> Res
     tracing::info!(
         records = recovery.records,
         events = recovery.events,
-        ms = start.elapsed().as_millis(),
+        ms = start.elapsed().as_millis() as u64,
         "recovered"
     );
     if let Some(position) = recovery.diverged {

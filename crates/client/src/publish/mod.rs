@@ -43,6 +43,7 @@ struct Receipt {
     rejected: Vec<Rejection>,
     #[serde(default)]
     warnings: Vec<String>,
+    layout: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +60,8 @@ struct Publisher<'a> {
     seed: Vec<u8>,
     batches: u64,
     was_reached: bool,
+    /// What the server made of the present input so far.
+    layout: Option<String>,
     warnings: HashSet<String>,
     totals: Totals,
 }
@@ -91,6 +94,7 @@ pub(crate) fn publish(args: &PublishArgs) -> Result<Outcome, Stop> {
         seed,
         batches: 0,
         was_reached: false,
+        layout: None,
         warnings: HashSet::new(),
         totals: Totals::default(),
     };
@@ -114,6 +118,7 @@ impl Publisher<'_> {
         };
         // Only batches that do not depend on timing are the same when the command is repeated.
         let is_live = (is_standard_input(path) || !path.is_file()) && self.args.idempotency_key.is_none();
+        self.layout = None;
         let in_input = |cause: String| format!("{name}: {cause}");
         let feed = Feed::start(input).map_err(in_input)?;
         let mut batches = Batches::new(feed, &name, self.args.batch, is_live.then_some(LINGER));
@@ -133,7 +138,9 @@ impl Publisher<'_> {
     }
 
     fn send(&mut self, batch: &Batch) -> Result<Receipt, Failure> {
-        let request = Request::post(&["events"])
+        let request = Request::post(&["events"]).query("layout", self.layout.as_ref());
+        let request = (self.args.reading.parameters())
+            .fold(request, |request, (name, value)| request.query(name, Some(value)))
             .header("idempotency-key", Some(self.next_key(batch)))
             .body(batch.media_type, &batch.body)
             .longest_silence(LONGEST_SILENCE);
@@ -166,6 +173,7 @@ impl Publisher<'_> {
     }
 
     fn note(&mut self, name: &str, batch: &Batch, receipt: Receipt) {
+        self.layout = receipt.layout;
         for warning in receipt.warnings {
             let warning = format!("{name}: {warning}");
             if self.warnings.len() < MAX_WARNINGS && self.warnings.insert(warning.clone()) {

@@ -104,7 +104,9 @@ fn people_get_tables_and_diffs() {
     assert_eq!(run(&mock, &["versions"]).out, table);
     let ran = run(&mock, &["replay", "."]);
     assert_eq!((ran.status, &*ran.out), (1, "- {\"n\":1}\n+ {\"n\":2}\n"));
-    assert!(ran.err.starts_with("5 events the same, 1 removed, 2 added, 0 dead letters; 1 difference left"));
+    assert!(
+        ran.err.starts_with("5 events the same, 1 removed, 2 added, 0 new dead letters; 1 difference left")
+    );
 }
 
 #[test]

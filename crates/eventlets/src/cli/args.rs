@@ -148,7 +148,7 @@ pub(super) struct ReadingArgs {
     pub max_jump: Millis,
 
     /// The encoding, such as windows-1251 or shift_jis [default: UTF-8, or as the file says]
-    #[arg(long, value_name = "NAME", value_parser = encoding, help_heading = "Format")]
+    #[arg(long, value_name = "NAME", value_parser = input::encoding, help_heading = "Format")]
     encoding: Option<&'static input::Encoding>,
     /// The field to use as `type`; for XML, #element is the name of the event's element
     #[arg(long = "type", value_name = "FIELD", help_heading = "Format")]
@@ -326,11 +326,6 @@ pub(super) fn size_within(text: &str, max_mebibytes: usize) -> Option<usize> {
         _ => None,
     };
     mebibytes.filter(|size| (1..=max_mebibytes).contains(size)).map(|size| size << 20)
-}
-
-fn encoding(label: &str) -> Result<&'static input::Encoding, String> {
-    input::Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or("try a name like utf-8, windows-1252 or shift_jis".into())
 }
 
 fn delimiter(text: &str) -> Result<u8, String> {

@@ -11,7 +11,7 @@ use super::{Stop, load};
 use crate::native::Compiled;
 
 pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
-    let app = load::load(compiled, args.app.as_deref(), args.budgets, false)?.app;
+    let load::Loaded { app, settings, .. } = load::load(compiled, args.app.as_deref(), args.budgets, false)?;
     let mut publishers = Publishers::new();
     for (id, prototype) in app.prototypes().iter().enumerate() {
         prototype
@@ -25,7 +25,8 @@ pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
         terminal::print(checker.describe(id, prototype).as_bytes())?;
         checker.warnings(id, prototype).iter().for_each(terminal::warning);
     }
-    let (eventlets, tables) = (app.prototypes().len() as u64, app.tables().len() as u64);
+    let (eventlets, tables) =
+        (app.prototypes().len() as u64, (app.tables().len() + settings.tables.len()) as u64);
     terminal::say(format!(
         "{} and {} load without errors",
         count(eventlets, "eventlet"),

@@ -130,7 +130,7 @@ pub(super) fn serve(compiled: &[Compiled], args: ServeArgs) -> Result<(), Stop> 
         allowed_origins: args.allow_origin,
         loader: Arc::new(move |contents| load::load_contents(&compiled, contents, budgets)),
         given,
-        app_folder: app_folder.unwrap_or_default(),
+        app_folder: std::env::current_dir().unwrap_or_default().join(app_folder.unwrap_or_default()),
         accepts_other_binary: args.accept_other_binary,
         clock: args.clock.map(|clock| {
             if matches!(clock, Clock::Event) { server::Clock::Event } else { server::Clock::Arrival }

@@ -8,6 +8,7 @@ use eventlets::{App, Context, Error, Event, Eventlet, Expiry, Removal, Result, S
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::queries::{stream, words};
 use crate::support::{Folder, Outcome, events, numbered, repository};
 
 #[allow(dead_code)]
@@ -75,6 +76,21 @@ impl Eventlet for Tour {
     }
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Asker;
+
+impl Eventlet for Asker {
+    fn spec() -> Spec {
+        let spec = Spec::new("Asker").key("k").query("Sum", "select sum(v) as s from A#length(2)");
+        spec.instantiate_from("pattern [o=Open]", ["o.k"])
+            .validity(Validity::default().until("pattern [[2] Stop]"))
+    }
+
+    fn on_row(&mut self, row: Event, ctx: &mut Context) -> Result {
+        ctx.publish("Out", json!({ "of": row.str("type"), "s": row.i64("s") }))
+    }
+}
+
 #[test]
 #[ignore = "the entry point of the other tests here"]
 fn as_binary() {
@@ -82,6 +98,7 @@ fn as_binary() {
     let app = match arguments.split(' ').next() {
         Some("count") => App::new().eventlet::<counting::Count>(),
         Some("hoarder") => App::new().eventlet::<Hoarder>(),
+        Some("asker") => App::new().eventlet::<Asker>(),
         _ => App::new().eventlet::<Tour>(),
     };
     println!();
@@ -151,4 +168,10 @@ fn a_bad_spec_points_at_its_line() {
         .exits(2)
         .says("rust.rs:")
         .says("a = = 1\n        ^");
+}
+
+#[test]
+fn it_has_queries_and_patterns() {
+    let input = stream("0:A:k=a,v=1 1:Open:k=a 2:A:k=a,v=2 3:Stop:k=a 4:A:k=a,v=4 5:Stop:k=a 6:A:k=a,v=8");
+    assert_eq!(words(&run(&Folder::new(), "asker run", &[], &input).exits(0)), "2:Sum,2 4:Sum,6");
 }

@@ -62,7 +62,11 @@ pub(crate) fn sniff(
             (rows[index].cells.clone(), Some(rows[index].text.clone()), &rows[index + 1..])
         }
     };
-    let marks = options.decimal.map_or_else(|| find_marks(data, delimiter, notes), Marks::Stated);
+    let marks = options
+        .decimal
+        .map(Marks::Stated)
+        .or(options.assumed.marks)
+        .unwrap_or_else(|| find_marks(data, delimiter, notes));
     let required_cells = names.iter().rposition(|name| !name.is_empty()).map_or(names.len(), |last| last + 1);
     let column = |(index, name): (usize, String)| {
         let cells: Vec<&String> =

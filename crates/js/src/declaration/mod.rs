@@ -255,9 +255,24 @@ fn delivery(value: &Val) -> Result<eventlets_engine::Delivery, Mistake> {
 }
 
 /// Of a function, whatever its layout.
+/// A formatter or a new comment must not make a migration run again.
 fn hash_of_text(value: &Val) -> Result<u64, Mistake> {
-    let text: String = value.to_text()?.split_whitespace().collect();
-    Ok(xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+    let (text, mut essence) = (value.to_text()?, String::new());
+    let (mut rest, mut open_quote) = (text.as_str(), None);
+    while let Some(next) = rest.chars().next() {
+        let comment = [("//", "\n"), ("/*", "*/")].into_iter().find(|(start, _)| rest.starts_with(start));
+        rest = &rest[next.len_utf8()..];
+        match (open_quote, comment, next) {
+            (Some(quote), ..) if quote == next => open_quote = None,
+            (Some(_), ..) => essence.push(next),
+            (None, Some((_, end)), _) => rest = rest.split_once(end).unwrap_or_default().1,
+            (None, None, '"' | '\'' | '`') => open_quote = Some(next),
+            (None, None, _) => {
+                essence.extend((!next.is_whitespace() && !";,".contains(next)).then_some(next))
+            }
+        }
+    }
+    Ok(xxhash_rust::xxh3::xxh3_64(essence.as_bytes()))
 }
 
 /// Text like `"5m"`, or milliseconds.

@@ -124,12 +124,12 @@ impl<H: Host> Node<H> {
     }
 
     /// Where each sink goes on.
-    pub fn sinks(&self) -> impl Iterator<Item = (&str, Id)> {
+    pub fn sinks(&self) -> impl Iterator<Item = (&str, (Id, bool))> {
         self.meta.sinks.iter().map(|(name, cursor)| (name.as_str(), *cursor))
     }
 
-    pub fn note_delivered(&mut self, sink: String, cursor: Id) -> Result<()> {
-        self.log(Input::Delivered { sink, cursor })
+    pub fn note_delivered(&mut self, sink: String, cursor: Id, is_failing: bool) -> Result<()> {
+        self.log(Input::Delivered { sink, cursor, is_failing })
     }
 
     /// Takes an input that needs the engine at rest.

@@ -19,6 +19,10 @@ pub struct Plan {
     pub added: Vec<String>,
     pub changed: Vec<String>,
     pub removed: Vec<String>,
+    /// Those whose migration hook runs, with their numbers of instances.
+    pub migrated: Vec<(String, u64)>,
+    /// Those that a rollback takes back to before a migration.
+    pub left_migrated: Vec<String>,
 }
 
 impl Plan {
@@ -97,7 +101,7 @@ impl<H: Host> Node<H> {
         if !self.engine.is_at_rest() {
             self.seal()?;
         }
-        let plan = self.plan(&app);
+        let mut plan = self.plan(&app);
         let mut untried = Vec::new();
         for old in plan.removed.iter().chain(&plan.changed).filter_map(|name| find(&self.meta.lineages, name))
         {
@@ -130,7 +134,15 @@ impl<H: Host> Node<H> {
                         "the `key` of {name} changes from {before} to {after}, which would strand {held}; undeploy it first"
                     )));
                 }
-                Some(_) => untried.push(old.clone()),
+                Some(new) => {
+                    match (old.outline.migration, new.outline.migration) {
+                        (before, after) if before == after => {}
+                        (_, Some(_)) if migrates => plan.migrated.push((name.clone(), census.live())),
+                        (Some(_), _) if !migrates => plan.left_migrated.push(name.clone()),
+                        _ => {}
+                    }
+                    untried.push(old.clone());
+                }
             }
         }
         let mut engine = match Engine::new(app, self.settings.config.clone(), &self.watch) {
@@ -179,8 +191,9 @@ impl<H: Host> Node<H> {
         let orders: Vec<Order> =
             plan.changed.iter().filter_map(|name| find(&meta.lineages, name)).map(upgrade).collect();
         meta.standings.retain(|name, _| find(&deployment.lineages, name).is_some());
-        let cursor =
-            |name: &String| (name.clone(), meta.sinks.get(name).copied().unwrap_or(Id::first_at(position)));
+        let cursor = |name: &String| {
+            (name.clone(), meta.sinks.get(name).copied().unwrap_or((Id::first_at(position), false)))
+        };
         meta.sinks = deployment.sinks.iter().map(cursor).collect();
         (meta.version, meta.given) = (meta.version + 1, deployment.given.or(meta.given));
         meta.lineages.clone_from(&deployment.lineages);

@@ -67,7 +67,8 @@ struct Meta {
     until: Option<Millis>,
     sweeps: VecDeque<Order>,
     swept_to: Option<CompactString>,
-    sinks: BTreeMap<String, Id>,
+    /// Each with its cursor, and whether it fails.
+    sinks: BTreeMap<String, (Id, bool)>,
     /// No receipt that expired earlier is left.
     receipts_purged_to: Millis,
 }
@@ -251,8 +252,12 @@ impl<H: Host> Node<H> {
             }
             Input::Proceed => self.work(budget),
             Input::Discard(id) => self.ledger.delete(keys::letter(*id)),
-            Input::Delivered { sink, cursor } => {
-                self.meta.sinks.get_mut(sink).into_iter().for_each(|known| *known = (*known).max(*cursor));
+            Input::Delivered { sink, cursor, is_failing } => {
+                self.meta
+                    .sinks
+                    .get_mut(sink)
+                    .into_iter()
+                    .for_each(|known| *known = (known.0.max(*cursor), *is_failing));
             }
             _ => {
                 self.rest(from);

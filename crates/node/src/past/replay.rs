@@ -1,7 +1,7 @@
 //! Gives stored inputs to other code, and compares what that publishes with what was published.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use eventlets_store::Position;
 
 use super::{Past, logged_replies};
 use crate::record::{Input, Record};
-use crate::{Error, Files, Host, LetterCause, Node, Notice, Order, Prepared, Result};
+use crate::{Error, Files, Host, Letter, LetterCause, Node, Notice, Order, Prepared, Result};
 
 /// The bound on the logged replies, and on the events that differ so far.
 const MAX_HELD_BYTES: usize = 128 << 20;
@@ -24,6 +24,7 @@ pub struct Comparison {
     pub added: u64,
     /// The first few in the order of the log: whether the event is added, and its JSON.
     pub differences: Vec<(bool, Vec<u8>)>,
+    /// Those that the history does not have, and their first few errors.
     pub dead_letters: u64,
     pub errors: Vec<String>,
     pub since: Option<Millis>,
@@ -35,6 +36,8 @@ struct Tally {
     comparison: Comparison,
     /// By event: its turn, and how many more the new code has.
     unmatched: HashMap<Vec<u8>, (u64, i64)>,
+    /// By time and place: how many more the new code has, and its error.
+    letters: BTreeMap<(Millis, String), (i64, String)>,
     unmatched_bytes: usize,
     turn: u64,
 }
@@ -58,21 +61,40 @@ impl Tally {
     fn notice(&mut self, notice: Notice<'_>) {
         match notice {
             Notice::Published(line) => self.count(line, 1),
-            Notice::Letter(_, letter) => {
-                self.comparison.dead_letters += 1;
-                let error = match &letter.cause {
-                    LetterCause::Hook(letter) => letter.error.to_string(),
-                    LetterCause::Fault(fault) => fault.to_string(),
-                    LetterCause::Unreadable { error, .. } => error.clone(),
-                };
-                let errors = &mut self.comparison.errors;
-                errors.extend((errors.len() < MAX_ERRORS && !errors.contains(&error)).then_some(error));
-            }
+            Notice::Letter(_, letter) => self.count_letter(letter, 1),
             _ => {}
         }
     }
 
+    fn count_letter(&mut self, letter: &Letter, side: i64) {
+        let (place, error) = match &letter.cause {
+            LetterCause::Hook(failed) => {
+                (format!("{} {} {}", failed.eventlet, failed.hook, failed.key.text), &failed.error)
+            }
+            LetterCause::Fault(fault) => (String::new(), fault),
+            LetterCause::Unreadable { .. } => return,
+        };
+        let (key, bytes) = ((letter.time, place), |(_, place): &(Millis, String), error: &str| {
+            96 + place.len() + error.len()
+        });
+        let (surplus, kept) = self
+            .letters
+            .remove(&key)
+            .inspect(|(_, kept)| self.unmatched_bytes -= bytes(&key, kept))
+            .unwrap_or_default();
+        if surplus + side != 0 {
+            let error = if side > 0 { error.to_string() } else { kept };
+            self.unmatched_bytes += bytes(&key, &error);
+            self.letters.insert(key, (surplus + side, error));
+        }
+    }
+
     fn conclude(mut self, limit: usize) -> Comparison {
+        for (surplus, error) in self.letters.into_values().filter(|(surplus, _)| *surplus > 0) {
+            let Comparison { dead_letters, errors, .. } = &mut self.comparison;
+            *dead_letters += surplus.unsigned_abs();
+            errors.extend((errors.len() < MAX_ERRORS && !errors.contains(&error)).then_some(error));
+        }
         let mut unmatched: Vec<_> = self.unmatched.into_iter().collect();
         unmatched.sort_unstable_by_key(|(_, (turn, _))| *turn);
         for (line, (_, surplus)) in unmatched {
@@ -156,6 +178,7 @@ impl Past<'_> {
                 is_between_inputs = record.outcome.is_done;
             }
             record.outcome.outputs().for_each(|output| tally.borrow_mut().count(output.line, -1));
+            record.outcome.letters.iter().for_each(|letter| tally.borrow_mut().count_letter(letter, -1));
             self.feed(&mut node, position, record)?;
             is_reached |= begins_input && self.has_reached_start(&node);
             if tally.borrow().unmatched_bytes > MAX_HELD_BYTES {

@@ -112,7 +112,13 @@ async fn deploy(call: &Call, (files, loaded): (Files, Loaded), migrates: bool) -
         .put("added", plan.added)
         .put("changed", plan.changed)
         .put("removed", plan.removed);
-    Ok(reply.put("warnings", loaded.warnings).put("dryRun", is_dry_run))
+    let migrated =
+        plan.migrated.iter().fold(Object::new(), |all, (name, instances)| all.put(name, instances));
+    let not_undone = plan.left_migrated.iter().map(|name| {
+        format!("what the migrate hook of {name} did to its state stays, and deploying that hook again runs it again")
+    });
+    let warnings: Vec<String> = loaded.warnings.into_iter().chain(not_undone).collect();
+    Ok(reply.raw("migrated", migrated.end()).put("warnings", warnings).put("dryRun", is_dry_run))
 }
 
 pub(super) async fn put(call: Call) -> Reply {

@@ -28,7 +28,7 @@ pub(super) struct Call {
     /// The values of the path's parameters, in order.
     pub path: Vec<String>,
     pub headers: HeaderMap,
-    query: Vec<(String, String)>,
+    pub query: Vec<(String, String)>,
     /// Never locked: the mutex only lets a call be borrowed across an await.
     body: Mutex<Body>,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use eventlets_gate::Grant;
-use eventlets_input::{Body, Decoded, Format};
+use eventlets_input::{Body, BodyReader, Decoded, Format};
 use eventlets_model::{Value, excerpt};
 use eventlets_node::{Id, Idempotency, LetterCause, Prepared, Receipt};
 use tokio::sync::OwnedSemaphorePermit;
@@ -51,6 +51,7 @@ struct Remarks {
     rejects: Vec<(u64, Option<usize>, String)>,
     reject_count: usize,
     warnings: Vec<String>,
+    layout: Option<String>,
 }
 
 pub(super) async fn publish(mut call: Call) -> Reply {
@@ -65,13 +66,16 @@ pub(super) async fn publish(mut call: Call) -> Reply {
         false => (body, format_of(&call)?),
     };
     let (idempotency, grant) = (idempotency(&call, &body)?, call.grant.take());
+    let reader = own_reader(&call)?;
     let (mut prepared, remarks, text_bytes) = if body.len() <= MAX_INLINE_BYTES
         && !body.starts_with(b"\x1f\x8b")
     {
-        prepare(&shared, body, format, grant)?
+        prepare(&shared, body, format, reader, grant)?
     } else {
         let for_work = shared.clone();
-        shared.blocking(&shared.limits.large_bodies, move || prepare(&for_work, body, format, grant)).await?
+        shared
+            .blocking(&shared.limits.large_bodies, move || prepare(&for_work, body, format, reader, grant))
+            .await?
     };
     share.grow_to(text_bytes, &shared)?;
     let body_hash = idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
@@ -106,6 +110,23 @@ pub(super) async fn publish(mut call: Call) -> Reply {
         }
     }
     Ok(describe(receipt, remarks).into_response())
+}
+
+/// For a request that has reading options of its own.
+fn own_reader(call: &Call) -> Result<Option<Box<BodyReader>>, Problem> {
+    let charset =
+        call.header("content-type").and_then(|value| value.split_once("charset=")?.1.split(';').next());
+    let charset =
+        charset.map(|name| name.trim().trim_matches('"')).filter(|name| !name.eq_ignore_ascii_case("utf-8"));
+    if charset.is_none() && call.query.is_empty() {
+        return Ok(None);
+    }
+    let mut options = call.shared.deployed().reader.options().clone();
+    let given = call.query.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    for (name, value) in charset.map(|name| ("encoding", name)).into_iter().chain(given) {
+        options.set(name, value).map_err(|cause| Problem::bad_request(format!("`{name}`: {cause}")))?;
+    }
+    Ok(Some(Box::new(BodyReader::new(options))))
 }
 
 fn format_of(call: &Call) -> Result<Option<Format>, Problem> {
@@ -178,11 +199,16 @@ fn prepare(
     shared: &Shared,
     body: Vec<u8>,
     format: Option<Format>,
+    reader: Option<Box<BodyReader>>,
     grant: Option<Arc<Grant>>,
 ) -> Result<(Prepared, Remarks, usize), Problem> {
     let (deployed, block) = (shared.deployed(), shared.spare_blocks.lock().pop().unwrap_or_default());
-    let read = deployed.reader.read(body, format, Decoded { block, ..Decoded::default() });
-    let Body { decoded: Decoded { block, rejects, doubts, .. }, mut notes } =
+    let read = reader.as_deref().unwrap_or(&deployed.reader).read(
+        body,
+        format,
+        Decoded { block, ..Decoded::default() },
+    );
+    let Body { decoded: Decoded { block, rejects, doubts, .. }, mut notes, layout } =
         read.map_err(Problem::bad_request)?;
     if let Some(grant) = grant.filter(|grant| grant.is_limited())
         && let Some(event) =
@@ -196,7 +222,7 @@ fn prepare(
     }
     notes.extend(doubts.into_iter().map(|doubt| format!("line {}: {}", doubt.origin.line, doubt.message)));
     let text_bytes = block.text_len() + 64 * (block.len() + rejects.len());
-    let mut remarks = Remarks { rejects: Vec::new(), reject_count: rejects.len(), warnings: notes };
+    let mut remarks = Remarks { rejects: Vec::new(), reject_count: rejects.len(), warnings: notes, layout };
     let mut prepared = Prepared::new(&deployed.app, block);
     for reject in rejects {
         let (line, column) =
@@ -232,4 +258,5 @@ fn describe(Receipt { position, accepted, late, strays, .. }: Receipt, remarks: 
         .list("rejected", (0..).zip(remarks.rejects).map(reject))
         .put_some("moreRejected", unlisted)
         .put("warnings", remarks.warnings)
+        .put_some("layout", remarks.layout)
 }

@@ -18,8 +18,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::Request;
-use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderValue, Method, StatusCode, Version, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 
@@ -43,7 +44,17 @@ pub(crate) fn router(shared: &Arc<Shared>) -> Router {
     by_path.into_iter().fold(router, |router, (path, operations)| router.route(path, handler(operations)))
 }
 
+/// A refusal may leave the body unread, which ends the connection. The client must know not to use it again.
 async fn answer(shared: &Arc<Shared>, operations: &[Operation], request: Request) -> Response {
+    let may_end = !request.body().is_end_stream() && request.version() == Version::HTTP_11;
+    let mut response = route(shared, operations, request).await;
+    if may_end && !response.status().is_success() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn route(shared: &Arc<Shared>, operations: &[Operation], request: Request) -> Response {
     let origin = match shared.access.screen(request.headers(), request.uri()) {
         Ok(origin) => origin,
         Err(refusal) => return Problem::from(refusal).into_response(),

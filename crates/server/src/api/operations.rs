@@ -61,7 +61,7 @@ macro_rules! operations {
 }
 
 operations! {
-    publish: POST "/v1/events" [] Publish "Events" -> "Receipt",
+    publish: POST "/v1/events" ["time", "timeUnit", "timeFormat", "dateOrder", "type", "text", "number", "decimal", "encoding", "layout"] Publish "Events" -> "Receipt",
         "Takes a batch as one, and answers once it is handled and durable", intake::publish;
     listEvents: GET "/v1/events" ["filter", "from", "to", "kind", "limit", "cursor"] ReadEvents "" -> "EventPage",
         "Lists the history, received and published alike", events::list;

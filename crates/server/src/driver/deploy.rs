@@ -82,8 +82,8 @@ impl Driver {
     }
 }
 
-fn log_deployment(version: u64, Plan { added, changed, removed }: &Plan) {
-    tracing::info!(version, ?added, ?changed, ?removed, "deployed");
+fn log_deployment(version: u64, Plan { added, changed, removed, migrated, .. }: &Plan) {
+    tracing::info!(version, ?added, ?changed, ?removed, ?migrated, "deployed");
 }
 
 /// For the start, when there is nothing else to do. The inner error is a refusal.

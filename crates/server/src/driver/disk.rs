@@ -102,7 +102,7 @@ fn store_checkpoints(
                 tracing::debug!(
                     position,
                     entries = changes.len(),
-                    ms = start.elapsed().as_millis(),
+                    ms = start.elapsed().as_millis() as u64,
                     "checkpoint"
                 );
                 shared.get().inspect(|shared| _ = shared.metrics.checkpoints.inc());

@@ -257,7 +257,9 @@ impl Driver {
 
     fn note_deliveries(&mut self, is_last: bool) -> Result<()> {
         let progress = self.shared.sinks.take_progress(is_last);
-        progress.into_iter().try_for_each(|(sink, cursor)| self.node.note_delivered(sink, cursor))
+        progress
+            .into_iter()
+            .try_for_each(|(sink, cursor, is_failing)| self.node.note_delivered(sink, cursor, is_failing))
     }
 
     /// Leaves a checkpoint at the end of the log, so that the next start has nothing to run again.

@@ -105,3 +105,20 @@ fn tail_prints_events_as_they_happen() {
     let first: Value = serde_json::from_str(folder.read("tailed").lines().next().unwrap()).unwrap();
     assert!(first["n"] == 1 && server.published().contains(&first), "{first}");
 }
+
+#[test]
+fn a_table_in_batches_is_read_as_it_is_whole() {
+    let folder = Folder::with_class(
+        "onEvent(e, ctx) { ctx.publish('Seen', { v: e.v, at: new Date(ctx.eventTime) }); }",
+    )
+    .file("told.csv", "time;v\n31/01/2026 10:00;1,5\n01/02/2026 10:00;1.234\n")
+    .file("open.csv", "time,v\n01/03/2026 10:00,7\n");
+    let server = Server::start(&folder, "app.js --clock event");
+    server.command(&folder, "publish told.csv --batch 1").exits(0);
+    server.command(&folder, "publish open.csv --date-order dmy --text v").exits(0);
+    let [told, open] = ["told.csv", "open.csv --date-order dmy --text v"]
+        .map(|input| folder.run(&format!("run app.js {input}"), "").rows());
+    let served: Vec<_> = server.published().into_iter().map(super::harness::without_ids).collect();
+    assert_eq!(served, [told, open].concat());
+    server.command(&folder, "publish open.csv --date-order ymd").exits(2).says("dmy, mdy");
+}

@@ -115,3 +115,19 @@ fn an_idempotency_key_holds_across_restarts() {
     send(&server, r#"{"id":1,"n":2}"#).is_problem(422, "another body");
     assert_eq!((server.state("1")["seen"].take(), server.dead_letters().len()), (json!([1]), 1));
 }
+
+#[test]
+fn a_body_that_is_cut_short_or_holds_no_event_is_refused_whole() {
+    let folder = Folder::new();
+    let server = Server::start(&folder, "");
+    for body in [r#"[{"a":1},{"a":2},{"a":"#, r#"[{"a":1},"#, "<all><e><a>1</a></e><e><a>2</a></e><e><a>"] {
+        server.send("POST", "/v1/events", body).is_problem(400, "cut short");
+    }
+    server.send("POST", "/v1/events", "hello world").is_problem(400, "no event");
+    assert_eq!(server.publish("{\"a\":1}\r{\"a\":2}\r")["accepted"], 2);
+    server
+        .with("content-type", "text/csv; charset=windows-1251")
+        .send("POST", "/v1/events", b"a,b\n\xe4\xe0,1\n")
+        .is(200);
+    assert_eq!(super::harness::column(&server.all("/v1/events?limit=9", "events"), "a"), json!([1, 2, "да"]));
+}

@@ -8,6 +8,7 @@ mod control;
 mod crashes;
 mod disk;
 mod examples;
+mod formats;
 mod harness;
 mod history;
 mod instances;

@@ -54,3 +54,13 @@ fn a_replay_shows_how_outputs_differ_and_changes_nothing() {
     );
     assert_eq!((server.published(), server.instances("A"), server.get("/v1/app")), before);
 }
+
+#[test]
+fn only_a_new_failure_makes_a_replay_differ() {
+    let failing = |from: u8| format!("onEvent({{ n }}) {{ if (n >= {from}) throw new Error(`no ${{n}}`); }}");
+    let folder = Folder::with_class(&failing(2)).file("worse/app.js", super::harness::class(&failing(1)));
+    let server = Server::start(&folder, "app.js --clock event");
+    server.publish(crate::support::numbered(3));
+    server.command(&folder, "replay app.js").without_warnings();
+    server.command(&folder, "replay worse").exits(1).says("no 1").says("1 new dead letter");
+}

@@ -49,14 +49,23 @@ fn a_webhook_gets_its_events_signed_and_in_order_through_failures_and_a_crash() 
 
 #[test]
 fn a_failing_webhook_is_kept_what_its_delivery_policy_says() {
-    for (policy, expected) in [("change", json!([1, 2, 9])), ("recent", json!([2, 9]))] {
+    for (policy, restarts, expected) in [
+        ("change", false, json!([1, 2, 9])),
+        ("recent", false, json!([2, 9])),
+        ("recent", true, json!([2, 9])),
+    ] {
         let mock = Mock::start(|_, is_mended| Some((if is_mended { 200 } else { 500 }, json!(null))));
         let settings =
             format!("[sinks.out]\nwebhook = '{}'\nsecret_env = 'SECRET'\ndelivery = '{policy}'", mock.url());
         let folder = app_with(KEEPER, &settings);
-        let server = Server::of(serve(&folder, "app").env("SECRET", STANDARD.encode(SECRET)));
+        let start = || Server::of(serve(&folder, "app").env("SECRET", STANDARD.encode(SECRET)));
+        let (mut server, mut earlier_failures) = (start(), 0);
         server.publish(json!([1, 1, 2, 2].map(|n| json!({ "id": 1, "n": n }))));
-        mock.await_requests(1);
+        mock.await_requests(2);
+        if restarts {
+            server.stop();
+            (earlier_failures, server) = (mock.requests().len(), start());
+        }
         mock.mend();
         let (count, delivered) = (expected.as_array().unwrap().len(), || {
             server.metric(r#"sink_deliveries_total{sink="out"}"#) as usize
@@ -65,7 +74,8 @@ fn a_failing_webhook_is_kept_what_its_delivery_policy_says() {
         server.publish(json!({ "id": 1, "n": 9 }));
         wait_for("the live event", || delivered() >= count);
         let requests = mock.requests();
-        let taken = &requests[server.metric(r#"sink_failures_total{sink="out"}"#) as usize..];
+        let taken =
+            &requests[earlier_failures + server.metric(r#"sink_failures_total{sink="out"}"#) as usize..];
         assert_eq!(taken.iter().map(|request| request.json()["n"].take()).collect::<Value>(), expected);
     }
 }

@@ -70,8 +70,21 @@ fn a_migration_runs_once_and_not_for_a_rollback() {
         bench.send(&[5]);
         bench.deploy(&cents).unwrap();
         bench.deploy(&format!("{cents} onRemove() {{}}")).unwrap();
+        bench.deploy(&cents.replace("* 100;", "*100 /* It's cents. */ // Now.\n")).unwrap();
         bench.deploy(COUNTER).unwrap();
         bench.roll_back_to(&cents).unwrap();
         assert_eq!(bench.state(), r#"{"count":500}"#);
+    });
+}
+
+#[test]
+fn a_field_that_was_added_sleeps_through_a_rollback() {
+    let later = "count = 0; last = 0; onEvent({ n }) { this.count += n; this.last = n; }";
+    with_each_upset(later, |bench| {
+        bench.send(&[5]);
+        bench.roll_back_to(COUNTER).unwrap();
+        bench.send(&[1]);
+        bench.deploy(later).unwrap();
+        assert_eq!(bench.state(), r#"{"count":6,"last":5}"#);
     });
 }

@@ -156,14 +156,15 @@ impl<'a> Process<'a> {
 
     pub fn feed_sink(&mut self, witness: &mut Witness) -> Result<()> {
         let log = self.opened.folder.log();
-        let Some((_, cursor)) = self.node.sinks().next().filter(|(_, cursor)| cursor.position < log.end())
+        let Some((_, (cursor, _))) =
+            self.node.sinks().next().filter(|(_, (cursor, _))| cursor.position < log.end())
         else {
             return Ok(());
         };
         assert!(cursor >= witness.sink_cursor, "the sink went back");
         let mut subscription = subscribe(log, cursor, Kinds::Published);
         receive(&mut subscription, &mut witness.sunk)?;
-        self.node.note_delivered(SINK.to_owned(), subscription.cursor())?;
+        self.node.note_delivered(SINK.to_owned(), subscription.cursor(), false)?;
         self.promise(Promise::SinkCursor(subscription.cursor()));
         Ok(())
     }

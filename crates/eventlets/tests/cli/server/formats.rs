@@ -1,0 +1,95 @@
+//! Data that each format version stored must open whole. The store's own tests do the same for its files.
+
+use serde_json::{Value, json};
+
+use super::harness::{Mock, Server, class, column, serve};
+use crate::queries::stream;
+use crate::support::{Folder, repository};
+
+const FIXTURES: &str = "crates/eventlets/tests/cli/server/fixtures";
+
+const SCRIPT: &str = r#"static key = "k"; static filter = "type = 'In'"; static validity = { timeout: "1h" };
+    static queries = { Sum: "select sum(v) as s from In#length(2)" };
+    kinds = { at: new Date(5), big: 2n ** 70n, map: new Map([[1, new Set(["é"])]]), list: [null, 1.5, true] }; seen = [];
+    async onEvent({ v, calls }, ctx) {
+        if (v < 0) throw new Error("negative");
+        this.seen.push(calls ? await ctx.call("double", v) : v);
+        ctx.setTimer("later", "1m");
+    }
+    onRow({ s }) { this.sum = s; }
+    onTimer(name, ctx) { ctx.publish("Later", { k: ctx.key, seen: this.seen, sum: this.sum, of: ctx.params.of }); }"#;
+
+const STATEMENTS: &str = "
+    @name('Window') select k, sum(v) as s, median(v) as m, max(v) as x, count(distinct v) as n from Q#time(10 min) group by k;
+    @name('Join') select q.v as q, r.v as r from Q#unique(k) q, R#length(3) r where q.k = r.k;
+    @name('Pattern') select q.v as q from pattern [every q=Q -> R(k = q.k) where timer:within(10 min)];
+    @name('Paced') select k, count(*) as n from Q group by k output last every 30 sec;
+    @name('Rising') select * from Q match_recognize (measures P.v as p, N.v as n pattern (P N) define N as N.v > 5)";
+
+fn start(folder: &Folder, arguments: &str, service: &Mock) -> Server {
+    Server::of(serve(folder, &format!("{arguments} --retain 36500d")).env("SERVICE", service.url()))
+}
+
+#[test]
+fn version_1_opens_whole() {
+    let (folder, service) = (Folder::new(), Mock::start(|_, _| Some((200, json!(8)))));
+    let archive = repository().join(FIXTURES).join("v1.backup");
+    folder.call(&["restore", archive.to_str().unwrap(), "--data", "data"], "").exits(0);
+    let server = start(&folder, "", &service);
+    assert_eq!(
+        server.state("a")["kinds"],
+        json!({ "at": "1970-01-01T00:00:00.005Z", "big": 2f64.powi(70), "list": [null, 1.5, true], "map": { "1": ["é"] } })
+    );
+    assert_eq!(
+        (&server.instance("paused")["kept"], column(&server.dead_letters(), "error")),
+        (&json!(1), json!(["Error: negative"]))
+    );
+    assert_eq!(server.get("/v1/eventlets/A/instances/a/trace")["steps"][0]["hook"], "onInstantiation");
+    super::harness::wait_for("the reply", || server.instance("waiting")["status"] == "active");
+
+    let before = server.published().len();
+    server.post("/v1/eventlets/A/instances/paused/resume");
+    server.publish(stream("10:In:k=a,v=4 10:Q:k=a,v=9 11:R:k=a,v=0 100:End"));
+    let brief = |mut event: Value| {
+        event.as_object_mut().unwrap().retain(|name, _| !name.starts_with('$') && name != "time");
+        event
+    };
+    assert_eq!(
+        server.published().into_iter().skip(before).map(brief).collect::<Value>(),
+        json!([
+            { "type": "Rising", "p": 2, "n": 9 },
+            { "type": "Window", "k": "a", "s": 12, "m": 2, "x": 9, "n": 3 },
+            { "type": "Join", "q": 9, "r": 0 },
+            { "type": "Pattern", "q": 1 },
+            { "type": "Pattern", "q": 2 },
+            { "type": "Pattern", "q": 9 },
+            { "type": "Paced", "k": "a", "n": 3 },
+            { "type": "Later", "k": "paused", "seen": [3], "sum": 3, "of": "ours" },
+            { "type": "Later", "k": "waiting", "seen": [8], "sum": 4 },
+            { "type": "Later", "k": "a", "seen": [1, 2, 4], "sum": 6 },
+        ])
+    );
+}
+
+#[test]
+#[ignore = "writes the fixture of a new version"]
+fn write_fixture() {
+    let folder = Folder::new()
+        .file("app/a.js", class(SCRIPT))
+        .file("app/q.epl", STATEMENTS)
+        .file("app/eventlets.toml", "[services.double]\nurl_env = 'SERVICE'\ntimeout = '10m'");
+    let service = Mock::start(|_, is_mended| is_mended.then(|| (200, json!(0))));
+    let server = start(&folder, "app --clock event", &service);
+    server.publish(stream("0:In:k=a,v=1 0:Q:k=a,v=1 1:In:k=a,v=-1 1:In:k=waiting,v=4,calls=true"));
+    server.send("PUT", "/v1/eventlets/A/instances/paused", r#"{"params":{"of":"ours"}}"#).is(201);
+    server.post("/v1/eventlets/A/instances/paused/pause");
+    server.publish(stream("2:In:k=paused,v=3"));
+    // The rest is only in the log, after the checkpoint of the stop.
+    server.stop();
+    let server = start(&folder, "", &service);
+    server.publish(stream("3:In:k=a,v=2 3:Q:k=a,v=2"));
+    server.command(&folder, "backup new.backup").exits(0);
+    std::fs::create_dir_all(repository().join(FIXTURES)).unwrap();
+    std::fs::copy(folder.0.path().join("new.backup"), repository().join(FIXTURES).join("new.backup"))
+        .unwrap();
+}

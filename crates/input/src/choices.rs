@@ -1,0 +1,82 @@
+//! Reading options by name, as one request gives them, and what a body leaves for the next part of its file.
+
+use eventlets_model::number::Decimal;
+use eventlets_model::time::DateOrder;
+
+use crate::csv::Marks;
+use crate::decode::{Plan, Syntax};
+use crate::{Encoding, Options, TimeUnit};
+
+const ORDERS: [(&str, DateOrder); 2] = [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)];
+const DECIMALS: [(&str, Decimal); 2] = [("point", Decimal::Point), ("comma", Decimal::Comma)];
+const MARKS: [(&str, Marks); 3] =
+    [("point", Marks::Point), ("either", Marks::Either), ("comma", Marks::Comma)];
+const UNITS: [(&str, TimeUnit); 5] = [
+    ("s", TimeUnit::Seconds),
+    ("ms", TimeUnit::Millis),
+    ("us", TimeUnit::Micros),
+    ("ns", TimeUnit::Nanos),
+    ("days", TimeUnit::SerialDays),
+];
+
+fn choose<T: Copy>(choices: &[(&str, T)], word: &str) -> Result<T, String> {
+    let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    choices
+        .iter()
+        .find(|(name, _)| *name == word)
+        .map(|(_, value)| *value)
+        .ok_or_else(|| format!("write one of {}", names()))
+}
+
+fn name_of<T: PartialEq>(choices: &[(&'static str, T)], value: Option<T>) -> Option<&'static str> {
+    choices.iter().find(|(_, other)| Some(other) == value.as_ref()).map(|(name, _)| *name)
+}
+
+/// What the sample of an earlier part of the same file showed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Assumed {
+    pub(crate) marks: Option<Marks>,
+    pub(crate) order: Option<DateOrder>,
+    pub(crate) unit: Option<TimeUnit>,
+}
+
+impl Plan {
+    /// For the option `layout`.
+    pub fn layout(&self) -> Option<String> {
+        let Syntax::Csv(table) = &self.syntax else { return None };
+        let (order, unit) = self.times.learnt();
+        let words = [name_of(&MARKS, Some(table.marks)), name_of(&ORDERS, order), name_of(&UNITS, unit)];
+        Some(words.into_iter().flatten().collect::<Vec<_>>().join(","))
+    }
+}
+
+impl Options {
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        match name {
+            "time" => self.time_field = Some(value.to_owned()),
+            "timeUnit" => self.time_unit = Some(choose(&UNITS, value)?),
+            "timeFormat" => self.time_format = Some(value.to_owned()),
+            "dateOrder" => self.date_order = Some(choose(&ORDERS, value)?),
+            "type" => self.type_field = Some(value.to_owned()),
+            "text" => self.text_fields.push(value.to_owned()),
+            "number" => self.number_fields.push(value.to_owned()),
+            "decimal" => self.decimal = Some(choose(&DECIMALS, value)?),
+            "encoding" => self.encoding = Some(encoding(value)?),
+            "layout" => {
+                let words = || value.split(',');
+                self.assumed = Assumed {
+                    marks: words().find_map(|word| choose(&MARKS, word).ok()),
+                    order: words().find_map(|word| choose(&ORDERS, word).ok()),
+                    unit: words().find_map(|word| choose(&UNITS, word).ok()),
+                }
+            }
+            _ => return Err("there is no such option".to_owned()),
+        }
+        Ok(())
+    }
+}
+
+pub fn encoding(label: &str) -> Result<&'static Encoding, String> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("try a name like utf-8, windows-1252 or shift_jis".into())
+}
