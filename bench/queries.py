@@ -41,8 +41,8 @@ def windows(events: int, rounds: int) -> None:
     table(["Time per event", "large ÷ small (target about 1)", "window of 10", "large window"], rows)
 
 
-def subscriptions(count: int) -> App:
-    """However many they are, they share out the ids, and match a tenth of the events."""
+def subscriptions(count: int, limit: str) -> list[str]:
+    """However many they are, they share out the ids, so that each event is of interest to one."""
     width = SUBSCRIBED_IDS // count
 
     def condition(index: int) -> str:
@@ -50,8 +50,7 @@ def subscriptions(count: int) -> App:
             return f"id = {index}"
         return f"id >= {index * width} and id < {(index + 1) * width}"
 
-    statements = [f"select id from TypeA where {condition(index)} and value < 0.2" for index in range(count)]
-    return app_of(f"queries-{count}", statements)
+    return [f"select id from TypeA where {condition(index)} and value {limit}" for index in range(count)]
 
 
 def served(app: App, data: Path) -> float:
@@ -61,7 +60,8 @@ def served(app: App, data: Path) -> float:
 
 def many_queries(events: int, rounds: int) -> None:
     data, start_only = generate(events, SUBSCRIBED_IDS), generate(1, 1)
-    apps, matches = [subscriptions(10), subscriptions(SUBSCRIBED_IDS)], set()
+    ten, idle, busy = (subscriptions(*each) for each in [(10, "< 0.2"), (100_000, "> 1"), (100_000, "< 0.2")])
+    apps, matches = [app_of("ten", ten), app_of("idle", ten + idle[10:]), app_of("busy", busy)], set()
 
     def replayed(app: App, data: Path) -> float:
         """Without the time to load the app."""
@@ -73,11 +73,12 @@ def many_queries(events: int, rounds: int) -> None:
     for name, timed in [("`run`", replayed), ("`serve`, batches of 1,000", served)]:
         say(f"many queries: {name}")
         times = [[timed(app, data) for app in apps] for _ in range(rounds)]
-        few, many = (events / statistics.median(each) for each in zip(*times, strict=True))
-        rows.append([name, f"**{many / few:.2f}**", f"{few:,.0f}/s", f"{many:,.0f}/s"])
+        few, *many = (events / statistics.median(each) for each in zip(*times, strict=True))
+        rows.append([name, f"{few:,.0f}/s", *(f"**{each / few:.2f}**; {each:,.0f}/s" for each in many)])
     if len(matches) != 1:
         sys.exit(f"the numbers of matches differ: {matches}")
-    table([f"{matches.pop():,} matches", "100,000 ÷ 10 queries (target 0.5)", "10 queries", "100,000 queries"], rows)
+    columns = ["10 queries", "100,000, of which the same 10 match", "100,000 that share the matches"]
+    table([f"{matches.pop():,} matches (target 0.5)", *columns], rows)
 
 
 def measure(events: int, rounds: int) -> None:

@@ -219,8 +219,10 @@ impl<'a> HookContext<'a> {
             return Err(Refusal("the type of a published event cannot be empty".to_owned()));
         }
         let start = self.lines.len();
-        if self.staged.published.first().is_some_and(|first| start - first.start > MAX_HOOK_OUTPUT_BYTES) {
-            return Err(Refusal(format!("one hook can publish at most {} MiB", MAX_HOOK_OUTPUT_BYTES >> 20)));
+        // A statement may give a row for each group that it can keep.
+        let limit = MAX_HOOK_OUTPUT_BYTES * if self.situation.prototype.is_statement { 8 } else { 1 };
+        if self.staged.published.first().is_some_and(|first| start - first.start > limit) {
+            return Err(Refusal(format!("one hook can publish at most {} MiB", limit >> 20)));
         }
         attributes.write_event(event_type, self.situation.now, &mut self.staged.instants, self.lines);
         let line = start..self.lines.len();

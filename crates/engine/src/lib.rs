@@ -11,6 +11,7 @@
 
 mod app;
 mod attributes;
+mod buckets;
 mod bus;
 mod command;
 mod context;
@@ -34,6 +35,7 @@ mod watch;
 
 pub use app::App;
 pub use attributes::Attributes;
+pub use buckets::Buckets;
 pub use command::{Command, CommandError, Monitor};
 pub use context::{HookContext, Refusal};
 pub use delivery::{Delivery, is_unchanged};

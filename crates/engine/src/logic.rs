@@ -161,4 +161,12 @@ pub trait Logic {
 
     /// Hints that the slot will be called soon.
     fn warm(&self, _slot: Slot) {}
+
+    /// Whether [`foresee`](Self::foresee) pays, as it does for an instance with a large table of its own.
+    fn wants_foresight(&self) -> bool {
+        false
+    }
+
+    /// Hints at events that may come next.
+    fn foresee(&self, _events: &mut dyn Iterator<Item = Event<'_>>) {}
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Logic, Program, Refusal, Slot, StateOutline, Watch,
 };
-use eventlets_model::{Diagnostic, Fields, Millis, Place, prefetch};
+use eventlets_model::{Diagnostic, Event, Fields, Millis, Place, prefetch};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Column, Feed, Plan};
@@ -13,6 +13,8 @@ use crate::run::{Datum, Looked, Moment, Row, State, Step};
 use crate::{MAX_JOINED_ROWS, MAX_KEPT, MAX_PARTIAL_MATCHES};
 
 const MARK: u8 = b'Q';
+/// So many stay in the processor's cache unaided.
+const FEW_GROUPS: usize = 4096;
 const TIMER: &str = "due";
 
 /// A plan, and what its rows are called.
@@ -270,5 +272,16 @@ impl Logic for StatementLogic {
 
     fn warm(&self, slot: Slot) {
         prefetch(self.instances.get(slot as usize));
+    }
+
+    fn wants_foresight(&self) -> bool {
+        self.query.plan.is_direct
+            && matches!(&self.instances[..], [only] if only.state.group_count() > FEW_GROUPS)
+    }
+
+    fn foresee(&self, events: &mut dyn Iterator<Item = Event<'_>>) {
+        self.instances
+            .first()
+            .inspect(|only| only.state.warm_groups(&self.query.plan, events.map(Event::fields)));
     }
 }

@@ -238,6 +238,20 @@ impl Expr {
         }
     }
 
+    /// Puts what `replacement` gives in the place of each slot.
+    pub fn replace_slots(&mut self, replacement: &impl Fn(usize) -> Option<Expr>) {
+        let children = match self {
+            Self::Slot(id) => return replacement(*id).into_iter().for_each(|other| *self = other),
+            Self::Constant(_) | Self::Attribute(..) => return,
+            Self::Arithmetic(_, sides) | Self::Compare(_, sides) => &mut **sides,
+            Self::In(inner, _) | Self::Like(inner, _) | Self::IsNull(inner) | Self::Not(inner) => {
+                std::slice::from_mut(&mut **inner)
+            }
+            Self::And(terms) | Self::Or(terms) | Self::Call(_, terms) => &mut terms[..],
+        };
+        children.iter_mut().for_each(|child| child.replace_slots(replacement));
+    }
+
     pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         test(self) || self.children().iter().any(|child| child.any(test))
     }

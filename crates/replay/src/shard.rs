@@ -36,15 +36,14 @@ impl Shard {
             if self.route >= self.warmed {
                 self.warmed = self.route + WARMED_ROUTES;
                 let mut stretches = lane.routes[self.route..].chunks(WARMED_ROUTES);
+                // Another core may have decoded them.
+                let events =
+                    lane.events[self.route..].iter().take(WARMED_ROUTES).map(|&index| index as usize);
+                events.clone().for_each(|index| block.warm(index));
                 if is_crowded {
                     engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
+                    engine.foresee(events.map(|index| block.event(index)));
                 }
-                // Another core may have decoded them.
-                lane.events
-                    .iter()
-                    .skip(self.route)
-                    .take(WARMED_ROUTES)
-                    .for_each(|&index| block.warm(index as usize));
             }
             // Events of other shards can be skipped, unless an instance here has or gets its own `until`.
             let routed = lane.events.get(self.route).map_or(block.len() - 1, |&index| index as usize);

@@ -11,6 +11,7 @@ mod backlog;
 mod deployed;
 mod driver;
 mod metrics;
+mod pace;
 mod problem;
 mod shared;
 mod sinks;

@@ -12,6 +12,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::driver::{Driver, ServerHost};
+use crate::pace::Pace;
 use crate::shared::Shared;
 use crate::wall_time;
 
@@ -52,6 +53,7 @@ pub(crate) struct EventletMetrics {
     seen: Vec<(u64, Histogram)>,
     /// When the oldest input since the last look was queued.
     oldest_input: Option<Instant>,
+    pace: Pace,
 }
 
 impl Default for EventletMetrics {
@@ -59,7 +61,13 @@ impl Default for EventletMetrics {
         let latencies = Family::<_, _>::new_with_constructor(
             (|| Histogram::new(exponential_buckets(0.000_25, 2.0, 17))) as fn() -> _,
         );
-        Self { carried: HashMap::new(), latencies, seen: Vec::new(), oldest_input: None }
+        Self {
+            carried: HashMap::new(),
+            latencies,
+            seen: Vec::new(),
+            oldest_input: None,
+            pace: Pace::default(),
+        }
     }
 }
 
@@ -90,8 +98,10 @@ impl EventletMetrics {
         let had_events = |((matched, histogram), stats): (&mut (u64, Histogram), &Stats)| {
             (std::mem::replace(matched, stats.matched) != stats.matched).then(|| histogram.clone())
         };
-        let histograms: Vec<Histogram> =
-            self.seen.iter_mut().zip(node.engine().stats()).filter_map(had_events).collect();
+        let eventlets = self.seen.len();
+        let look =
+            || self.seen.iter_mut().zip(node.engine().stats()).filter_map(had_events).collect::<Vec<_>>();
+        let Some(histograms) = self.pace.run(eventlets, look) else { return };
         node.host.once_synced(move || {
             histograms.iter().for_each(|each| each.observe(queued.elapsed().as_secs_f64()))
         });

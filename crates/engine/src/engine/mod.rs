@@ -20,8 +20,9 @@ use crate::{
 /// How many instances one call serves at most, so that a driver stays responsive.
 const STEPS_PER_CALL: usize = 4096;
 
-/// Below this many, the instances stay in the processor's cache unaided.
+/// Below this many, instances and eventlets stay in the processor's cache unaided.
 const FEW_INSTANCES: usize = 4096;
+const FEW_EVENTLETS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -248,9 +249,18 @@ impl Engine {
         true
     }
 
-    /// Whether there are so many instances that [`warm`](Self::warm) pays.
+    /// Whether there is so much state that [`warm`](Self::warm) and [`foresee`](Self::foresee) pay.
     pub fn is_crowded(&self) -> bool {
-        self.populations.iter().take(1000).map(Population::len).sum::<usize>() > FEW_INSTANCES
+        self.populations.len() > FEW_EVENTLETS
+            || self.populations.iter().map(Population::len).sum::<usize>() > FEW_INSTANCES
+            || self.populations.iter().any(|population| population.logic.wants_foresight())
+    }
+
+    /// Hints at the events that are delivered next.
+    #[inline]
+    pub fn foresee<'e>(&self, events: impl Iterator<Item = Event<'e>> + Clone) {
+        let all = self.populations.iter().take(FEW_EVENTLETS).map(|population| &population.logic);
+        all.filter(|logic| logic.wants_foresight()).for_each(|logic| logic.foresee(&mut events.clone()));
     }
 
     /// Hints at the routes that are delivered next, and at those after them. Their instances are then

@@ -5,7 +5,7 @@ use eventlets_model::key::KeyShape;
 use eventlets_model::{Key, KeyBuf, Millis, prefetch};
 use serde::{Deserialize, Serialize};
 
-use super::buckets::Buckets;
+use crate::Buckets;
 use crate::Slot;
 
 pub(super) const NO_SLOT: Slot = Slot::MAX;
@@ -49,7 +49,7 @@ impl Status {
 }
 
 /// How many instances have each status, in memory or on the shelf.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Census([u64; 5]);
 
 impl Census {
@@ -123,7 +123,7 @@ impl Default for Instances {
     fn default() -> Self {
         Self {
             slots: Vec::new(),
-            by_key: Buckets::new(),
+            by_key: Buckets::default(),
             free: NO_SLOT,
             census: Census::default(),
             absent: 0,

@@ -1,6 +1,5 @@
 //! The instances of one eventlet in one engine, and everything that happens to them.
 
-mod buckets;
 mod commands;
 mod extras;
 mod hooks;
@@ -87,7 +86,7 @@ impl World {
 pub(crate) struct Population {
     id: u32,
     prototype: Prototype,
-    logic: Box<dyn Logic>,
+    pub logic: Box<dyn Logic>,
     instances: Instances,
     extras: ExtrasBySlot,
     timeouts: Timeouts,

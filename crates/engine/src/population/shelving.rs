@@ -22,7 +22,7 @@ const INSTANCE_BYTES: usize = size_of::<Instance>() + 20;
 type Due = (Millis, CompactString);
 
 /// What a checkpoint says of a population as a whole.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub census: Census,
     pub monitor: Monitor,
@@ -373,6 +373,9 @@ impl Population {
     /// About how much memory the instances take.
     pub fn held_bytes(&self) -> usize {
         let slots = self.instances.slots();
+        if slots.is_empty() {
+            return 0;
+        }
         let spread = slots.clone().step_by(slots.len() / SAMPLED_SLOTS + 1);
         let sample: Vec<Slot> = spread.filter(|&slot| self.instances[slot].status().is_some()).collect();
         let beside = |&slot: &Slot| {

@@ -15,7 +15,7 @@ use eventlets_expr::{Expr, Filter, KeyExpr, Reference, SyntaxError};
 
 use crate::Parsed;
 use crate::catalog::Catalog;
-use crate::plan::{Aggregate, Leaving, Plan};
+use crate::plan::{Aggregate, Column, Field, Leaving, Plan, Selected, Slot};
 use crate::syntax::tree::{Context, Query};
 use filter::Take;
 use names::Names;
@@ -87,6 +87,7 @@ pub(crate) fn compile(query: &Query, catalog: &Catalog<'_>, is_owned: bool) -> P
     let key = binder.key(query)?;
     binder.load_tables();
     let (filter, types) = binder.filter(&query.select)?;
+    read_directly(&mut binder.plan);
 
     let Binder {
         plan,
@@ -122,6 +123,27 @@ impl Binder<'_> {
     fn grows(&mut self, at: usize, message: impl Into<String>) {
         self.growth.push(SyntaxError::new(at, message));
     }
+}
+
+/// Spares a direct statement the way through slots, wherever the event is sure to be in hand.
+fn read_directly(plan: &mut Plan) {
+    if !plan.is_direct {
+        return;
+    }
+    let Plan { sources, slots, levels, condition, groups, aggregates, columns, output, .. } = plan;
+    let of_event = |id: usize| match slots[id] {
+        Slot::Field(Field::Own { source, column }) if source == levels[0].source => {
+            if let Column::Read(expr) = &sources[source].columns[column] { Some(expr.clone()) } else { None }
+        }
+        _ => None,
+    };
+    let arguments =
+        aggregates.iter_mut().flat_map(|aggregate| aggregate.value.iter_mut().chain(&mut aggregate.filter));
+    let selected = columns
+        .iter_mut()
+        .filter(|_| output.is_none())
+        .map(|(Selected::Column(_, expr) | Selected::Spread(expr))| expr);
+    arguments.chain(condition).chain(groups).chain(selected).for_each(|expr| expr.replace_slots(&of_event));
 }
 
 /// `None` for no terms, which always holds.

@@ -156,8 +156,15 @@ impl Row {
 }
 
 /// Some values as bytes that are equal just if they are: 1 and 1.0 are, 1 and "1" are not. Stored.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(SmallVec<[u8; 16]>);
+
+impl Clone for Key {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Key {
     #[inline]
@@ -167,8 +174,14 @@ impl Key {
         key
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, value: Value<'_>) {
+        let (Value::Int(int), true) = (value, self.0.is_empty()) else { return self.push_any(value) };
+        let bytes = (3 << 120 | u128::from(int as u64) << 56).to_be_bytes();
+        self.0 = SmallVec::from_buf_and_len(bytes, 9);
+    }
+
+    fn push_any(&mut self, value: Value<'_>) {
         let mut tagged = |tag: u8, bytes: &[u8]| {
             self.0.push(tag);
             self.0.extend_from_slice(bytes);

@@ -15,7 +15,7 @@ mod stream;
 mod subquery;
 mod window;
 
-use eventlets_model::{Millis, Value, json};
+use eventlets_model::{Fields, Millis, Value, json};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use datum::{Datum, Row};
@@ -80,6 +80,17 @@ impl State {
         let of_streams =
             self.streams.iter().zip(&plan.sources).filter_map(|(stream, source)| stream.next_due(source));
         of_streams.chain(self.pace.as_ref().and_then(|pace| pace.due)).min()
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// For a direct statement.
+    pub fn warm_groups<'e>(&self, plan: &Plan, events: impl Iterator<Item = Fields<'e>>) {
+        let moment = Moment::new(plan, 0, Default::default());
+        self.groups
+            .warm(events.map(|event| env::Env { event: Some(event), ..moment.bare() }.key(&plan.groups)));
     }
 
     pub fn held_bytes(&self) -> usize {

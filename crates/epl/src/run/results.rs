@@ -169,10 +169,19 @@ impl<'a> Results<'_, 'a> {
     pub fn update(&mut self, new: &[Item<'a>], old: &[Item<'a>]) -> bool {
         let plan = self.plan();
         let mode = plan.output.map(|output| output.mode);
-        let mut touched = SmallVec::<[(Key, Item<'a>, bool); 2]>::new();
-        for (items, is_new) in [(new, true), (old, false)] {
-            touched.extend(items.iter().map(|&item| (self.env.at(item).key(&plan.groups), item, is_new)));
-        }
+        let touch = |item: Item<'a>, is_new| (self.env.at(item).key(&plan.groups), item, is_new);
+        let (only, several): (_, SmallVec<[_; 2]>);
+        let touched = if let ([item], []) = (new, old) {
+            only = [touch(*item, true)];
+            &only[..]
+        } else {
+            several = new
+                .iter()
+                .map(|&item| touch(item, true))
+                .chain(old.iter().map(|&item| touch(item, false)))
+                .collect();
+            &several[..]
+        };
         if plan.is_aggregated() {
             touched.iter().for_each(|(key, item, is_new)| self.accumulate(key, *item, *is_new));
         }
@@ -184,7 +193,7 @@ impl<'a> Results<'_, 'a> {
             Some(Mode::First) => is_grouped_first || self.pace.as_ref().is_none_or(|pace| !pace.has_given),
             Some(Mode::Default) | None => true,
         };
-        let gave = gives_now && self.give(&touched, mode);
+        let gave = gives_now && self.give(touched, mode);
         touched.iter().filter(|(.., is_new)| !is_new).for_each(|(key, ..)| self.drop_if_empty(key));
 
         let Some(Output { mode, every }) = plan.output.filter(|_| !is_grouped_first) else {
@@ -200,6 +209,7 @@ impl<'a> Results<'_, 'a> {
                 pace.has_given = true;
                 self.writer.finish(plan);
             }
+            _ if self.writer.gathered.is_empty() => {}
             _ => pace.buffer.append(&mut self.writer.gathered),
         }
         pace.counts = [pace.counts[0] + new.len() as u64, pace.counts[1] + old.len() as u64];

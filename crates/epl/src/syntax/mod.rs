@@ -134,7 +134,10 @@ impl<'a> Parser<'a> {
     }
 
     fn is_ahead(&self, by: usize, wanted: &str) -> bool {
-        (by..).zip(wanted.split(' ')).all(|(by, text)| self.ahead(by).text.eq_ignore_ascii_case(text))
+        // Nearly always the first letter tells.
+        let first = |text: &str| text.bytes().next().map(|byte| byte.to_ascii_lowercase());
+        first(self.ahead(by).text) == first(wanted)
+            && (by..).zip(wanted.split(' ')).all(|(by, text)| self.ahead(by).text.eq_ignore_ascii_case(text))
     }
 
     fn take(&mut self, wanted: &str) -> bool {

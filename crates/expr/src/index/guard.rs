@@ -27,10 +27,11 @@ impl<'a> Literal<'a> {
         })
     }
 
-    pub fn without_text(self) -> Result<Literal<'static>, &'a str> {
+    /// Booleans become NaNs, which no constant is.
+    pub fn without_text(self) -> Result<u64, &'a str> {
         match self {
-            Self::Bool(flag) => Ok(Literal::Bool(flag)),
-            Self::Number(bits) => Ok(Literal::Number(bits)),
+            Self::Bool(flag) => Ok(u64::MAX - u64::from(flag)),
+            Self::Number(bits) => Ok(bits),
             Self::Text(text) => Err(text),
         }
     }
@@ -57,14 +58,19 @@ impl<'a> Rarity<'a> {
     pub fn of(filters: impl Iterator<Item = &'a Filter>) -> Self {
         let mut rarity = Self::default();
         for filter in filters {
-            choose(filter, &mut |atom| rarity.count(atom));
+            let mut count = |atom: &Atom<'a>| rarity.count(atom);
+            cheapest(options_of(filter, &mut count), &mut count);
         }
         rarity.bounds.values_mut().flatten().for_each(|bounds| bounds.sort_by(f64::total_cmp));
         rarity
     }
 
-    pub fn guard(&self, filter: &'a Filter) -> Option<Guard<'a>> {
-        choose(filter, &mut |atom| self.cost(atom))
+    /// With the other atoms that must hold, the rarest first.
+    pub fn guard(&self, filter: &'a Filter) -> Option<(Guard<'a>, Vec<Atom<'a>>)> {
+        let mut options = options_of(filter, &mut |atom| self.cost(atom));
+        options.sort_by_cached_key(|guard| guard.iter().map(|atom| self.cost(atom)).sum::<usize>());
+        let mut options = options.into_iter();
+        Some((options.next()?, options.filter(|other| other.len() == 1).flatten().collect()))
     }
 
     fn count(&mut self, atom: &Atom<'a>) -> usize {
@@ -100,14 +106,13 @@ fn equality<'a>(atom: &Atom<'a>) -> Result<(String, Literal<'a>), (&'a Path, Int
 
 type Cost<'a, 'b> = &'b mut dyn FnMut(&Atom<'a>) -> usize;
 
-fn choose<'a>(filter: &'a Filter, cost: Cost<'a, '_>) -> Option<Guard<'a>> {
-    let options = match &filter.condition {
+fn options_of<'a>(filter: &'a Filter, cost: Cost<'a, '_>) -> Vec<Guard<'a>> {
+    match &filter.condition {
         Condition::Selector(expr) => options(expr, cost),
         Condition::XPath(xpath) => {
             xpath.required_texts().into_iter().map(|(path, text)| vec![Atom::HasText(path, text)]).collect()
         }
-    };
-    cheapest(options, cost)
+    }
 }
 
 fn cheapest<'a>(options: Vec<Guard<'a>>, cost: Cost<'a, '_>) -> Option<Guard<'a>> {

@@ -90,3 +90,13 @@ fn enters_a_filter_under_its_rarest_term() {
     xml::decode("<e><type>A</type><id>8</id></e>", &Typing::default(), &options, &mut block).unwrap();
     assert_eq!(candidates(&filters, &block), [vec![300, 700], vec![8]]);
 }
+
+#[test]
+fn finds_just_the_nested_ranges_whose_other_terms_hold() {
+    let of =
+        |i: u32| format!("x BETWEEN {i} AND {} AND y < {} AND type = 'T{}'", 100 - i, 1000 + i % 2, i % 3);
+    let filters: Vec<Filter> = (0..50).map(|i| Filter::parse(&of(i)).unwrap()).collect();
+    let mut block = Block::default();
+    json::decode(r#"{"type":"T0","x":30,"y":1000.5}"#, &Typing::default(), &mut block).unwrap();
+    assert_eq!(candidates(&filters, &block), [[3, 9, 15, 21, 27]]);
+}

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eventlets_engine::Standing;
 use eventlets_model::Millis;
 use eventlets_store::{Changes, Position, View};
 
@@ -32,8 +33,13 @@ impl Last {
 impl<H: Host> Node<H> {
     /// Checkpoints and evicts, if either is due. Call it between records, every few milliseconds of work.
     pub fn maintain(&mut self) -> Result<()> {
+        self.maintain_at(self.held_bytes())
+    }
+
+    /// The same, given what [`held_bytes`](Self::held_bytes) was lately.
+    pub fn maintain_at(&mut self, held_bytes: usize) -> Result<()> {
         let budget = self.settings.memory_bytes;
-        let is_crowded = self.held_bytes() > budget.max(self.checkpointed.floor_bytes + budget / 4);
+        let is_crowded = held_bytes > budget.max(self.checkpointed.floor_bytes + budget / 4);
         let logged_bytes = self.position() - self.checkpointed.position;
         let age = self.wall - *self.checkpointed.wall.get_or_insert(self.wall);
         let is_due = logged_bytes >= self.settings.checkpoint_bytes
@@ -77,8 +83,13 @@ impl<H: Host> Node<H> {
         self.purge()?;
 
         let (position, meta) = (self.frames.end(), &mut self.meta);
-        let names = self.engine.app().prototypes().iter().map(|prototype| prototype.name.clone());
-        meta.standings.extend(names.zip(self.engine.standings()));
+        for (prototype, standing) in self.engine.app().prototypes().iter().zip(self.engine.standings()) {
+            match meta.standings.get_mut(&prototype.name) {
+                Some(known) => *known = standing,
+                None if standing == Standing::default() => {}
+                None => _ = meta.standings.insert(prototype.name.clone(), standing),
+            }
+        }
         (meta.now, meta.last_question) = (self.engine.now(), self.engine.last_question());
         meta.intake = self.intake.as_ref().map(Intake::save);
         self.ledger.put(keys::META.to_vec(), meta);

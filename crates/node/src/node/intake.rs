@@ -255,6 +255,7 @@ impl<H: Host> Node<H> {
                 if is_crowded && start >= *warmed {
                     let mut stretches = routes[start..].chunks(WARMED_ROUTES);
                     engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
+                    engine.foresee((*next..block.len()).take(WARMED_ROUTES).map(|index| block.event(index)));
                     *warmed = start + WARMED_ROUTES;
                 }
                 block.warm(*next + 4);

@@ -60,7 +60,10 @@ struct Meta {
     last_question: u64,
     version: u64,
     given: Option<u64>,
+    /// They are stored with the deployment.
+    #[serde(skip)]
     lineages: Vec<Lineage>,
+    /// Of the eventlets that have had anything.
     standings: BTreeMap<String, Standing>,
     /// Unfinished work: the rest of a batch, a time to advance to, and commands to all instances.
     intake: Option<SavedIntake>,
@@ -147,7 +150,10 @@ impl<H: Host> Node<H> {
             checkpointed: checkpoint::Last::at(position),
         };
         let app = match keys::version(&node.ledger.checkpoint(), node.meta.version)? {
-            Some(deployment) => node.build(&deployment)?,
+            Some(deployment) => {
+                node.meta.lineages.clone_from(&deployment.lineages);
+                node.build(&deployment)?
+            }
             None => node.engine.app().clone(),
         };
         node.install(app)?;

@@ -18,6 +18,7 @@ pub(crate) use disk::Disk;
 pub(crate) use host::ServerHost;
 
 use crate::metrics::EventletMetrics;
+use crate::pace::Pace;
 use crate::shared::Shared;
 use crate::{Clock, wall_time};
 use calls::Calls;
@@ -27,6 +28,7 @@ use deploy::Rollout;
 const SLICE: Duration = Duration::from_millis(2);
 /// A command breaks into work that has gone on for this long.
 const PATIENCE: Duration = Duration::from_millis(100);
+const GATHER: Duration = Duration::from_micros(150);
 const MAINTAIN_EVERY: Duration = Duration::from_millis(10);
 const MAX_SLEEP: Duration = Duration::from_millis(200);
 /// After so much quiet a further record shows that the last was synced: damage to that is then not
@@ -70,6 +72,7 @@ pub(crate) struct Driver {
     rollout: Option<Rollout>,
     calls: Calls,
     maintained: Instant,
+    weighing: Pace,
     /// When the log last grew, unless it has been sealed since, and to where.
     grown: (Option<Instant>, Position),
     is_told_to_stop: bool,
@@ -96,6 +99,7 @@ impl Driver {
             rollout: None,
             calls,
             maintained,
+            weighing: Pace::default(),
             grown,
             is_told_to_stop: false,
         };
@@ -127,7 +131,7 @@ impl Driver {
 
     pub fn run(&mut self, jobs: &mpsc::Receiver<Job>) -> Result<()> {
         while !self.is_told_to_stop && self.shared.ending.failure().is_none() {
-            let first = self.sleep_time().and_then(|time| jobs.recv_timeout(time).ok());
+            let first = self.sleep_time().and_then(|time| self.await_job(jobs, time));
             self.node.set_wall(wall_time());
             for job in first.into_iter().chain(jobs.try_iter().take(4096)) {
                 match job.turn {
@@ -143,6 +147,16 @@ impl Driver {
             }
         }
         self.wind_up()
+    }
+
+    /// Jobs that come during a sync have to wait for the next anyway, so they need not each wake this thread.
+    fn await_job(&self, jobs: &mpsc::Receiver<Job>, longest: Duration) -> Option<Job> {
+        jobs.try_recv().ok().or_else(|| {
+            if self.shared.folder.log().end() < self.node.position() {
+                std::thread::sleep(GATHER.min(longest));
+            }
+            jobs.recv_timeout(longest).ok()
+        })
     }
 
     /// `None` if there is work.
@@ -250,7 +264,9 @@ impl Driver {
             self.grown = (None, self.node.position());
         }
         self.node.set_history_start(self.shared.folder.log().start());
-        self.node.maintain()?;
+        let held_bytes =
+            self.weighing.run(self.node.engine().app().prototypes().len(), || self.node.held_bytes());
+        self.node.maintain_at(held_bytes.unwrap_or(0))?;
         self.maintained = Instant::now();
         self.hand_over()
     }

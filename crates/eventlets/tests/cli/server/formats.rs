@@ -64,8 +64,8 @@ fn version_1_opens_whole() {
             { "type": "Pattern", "q": 2 },
             { "type": "Pattern", "q": 9 },
             { "type": "Paced", "k": "a", "n": 3 },
-            { "type": "Later", "k": "paused", "seen": [3], "sum": 3, "of": "ours" },
             { "type": "Later", "k": "waiting", "seen": [8], "sum": 4 },
+            { "type": "Later", "k": "paused", "seen": [3], "sum": 3, "of": "ours" },
             { "type": "Later", "k": "a", "seen": [1, 2, 4], "sum": 6 },
         ])
     );

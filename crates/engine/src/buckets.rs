@@ -39,7 +39,7 @@ impl Bucket {
     }
 }
 
-pub(super) struct Buckets {
+pub struct Buckets {
     buckets: Vec<Bucket>,
     len: usize,
 }
@@ -49,12 +49,14 @@ fn tag(hash: u32) -> u8 {
     ((hash >> 24) as u8).max(1)
 }
 
-impl Buckets {
-    pub fn new() -> Self {
-        Self { buckets: vec![Bucket::default(); 4], len: 0 }
+impl Default for Buckets {
+    fn default() -> Self {
+        Self { buckets: vec![Bucket::default()], len: 0 }
     }
+}
 
-    pub fn len(&self) -> usize {
+impl Buckets {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
@@ -138,7 +140,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(11);
         // Few distinct hashes make buckets overflow, and tags collide.
         let hashes: Vec<u32> = (0..3000).map(|_| rng.u32(..) & 0x8100_00f3).collect();
-        let (mut table, mut present) = (Buckets::new(), BTreeMap::new());
+        let (mut table, mut present) = (Buckets::default(), BTreeMap::new());
         for _ in 0..30_000 {
             let slot = rng.u32(..3000);
             let hash = hashes[slot as usize];
