@@ -1,6 +1,7 @@
 """`eventlets run` on files: against Flink, XML against JSON, and memory."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -108,6 +109,17 @@ def eventlets(language: str, data: Path, timeout: str | None = None, threads: in
     return Run(seconds, int(found[2]) * 1024, int(found[1]))
 
 
+def count_by_query(data: Path) -> float:
+    """It must give the counts that the last run left, but for those of 0, for which a query has no row."""
+    with (WORK / "out").open("rb") as out:
+        counts = {event["id"]: event["count"] for event in map(json.loads, out) if event["count"] > 0}
+    statement = (ROOT / "examples" / "counting" / "count.epl").read_text()
+    seconds, found = app_of("count", [re.sub(r"\d+ events", f"{sum(counts.values())} events", statement)]).run(data)
+    if found != {str(key): count for key, count in counts.items()}:
+        sys.exit(f"the query's counts differ on {data.name}")
+    return seconds
+
+
 def require_same(what: str, results: set[str]) -> None:
     if len(results) != 1:
         sys.exit(f"{what}: the outputs differ: {sorted(results)}")
@@ -120,8 +132,6 @@ def against_flink(events: int, rounds: int) -> None:
         Workload("timeout", 1_000_000, "120s", (5, 1)),
     ]
     class_path = install_flink()
-    statement = (ROOT / "examples" / "counting" / "count.epl").read_text()
-    query = app_of("count", [statement.replace("600 events", f"{events} events")])
     median: dict[tuple[str, Workload], float] = {}
     for workload in workloads:
         data = generate(events, workload.ids)
@@ -140,8 +150,7 @@ def against_flink(events: int, rounds: int) -> None:
                     checksums.add(checksum())
             digests.add(digest())
             if workload.query_target:
-                seconds["EPL 2"].append(query.timed_run(data))
-                digests.add(digest())
+                seconds["EPL 2"].append(count_by_query(data))
         say(f"{workload.name}: {next(iter(digests))}")
         for name, times in seconds.items():
             say(f"  {name}: {' '.join(f'{each:.2f}' for each in times)} s")

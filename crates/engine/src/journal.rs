@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use compact_str::CompactString;
-use eventlets_model::{Block, Millis};
+use eventlets_model::{Block, Diagnostic, Millis};
 
 use crate::context::{Situation, Staged};
-use crate::{DeadLetter, Expiry, Failure, Hook, HookContext};
+use crate::{DeadLetter, Expiry, Hook, HookContext};
 
 enum Logged {
     Event,
@@ -97,11 +97,11 @@ impl Journal {
     }
 
     /// Makes a dead letter of a hook that seemed to succeed, and whose change has now been dropped.
-    pub fn disown(&self, index: usize, mut failure: Failure, ctx: &mut HookContext<'_>) {
+    pub fn disown(&self, index: usize, mut failure: Diagnostic, ctx: &mut HookContext<'_>) {
         failure.message += "; this was found only later, so what the hook published and its timers stand";
         let event = self.entries[index].event.map(|index| self.events.event(index));
         let letter =
-            DeadLetter::new(&ctx.situation.prototype.name, ctx.key(), self.hook(index), event, *failure);
+            DeadLetter::new(&ctx.situation.prototype.name, ctx.key(), self.hook(index), event, failure);
         ctx.stage().disowned.push(letter);
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub is_unidirectional: bool,
     /// Whether it gives a row for each group that changes, instead of one for each event.
     pub is_per_group: bool,
+    /// The columns of its one stream that it groups by, if they are all that a group's row needs.
+    pub key_columns: Option<Vec<usize>>,
     /// Whether its one stream keeps nothing, so that an event need not become a row.
     pub is_direct: bool,
     /// Whether an event that passed the eventlet's filter has passed that of the stream, and `where` too.

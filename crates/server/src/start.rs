@@ -41,7 +41,7 @@ pub fn serve(config: Config) -> Result<(), String> {
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads((cores - 1).clamp(1, 8))
+        .worker_threads((cores - 1).clamp(cores.min(2), 8))
         .thread_stack_size(STACK_BYTES)
         .max_blocking_threads(MAX_BLOCKING_THREADS)
         .enable_all()

@@ -1,28 +1,22 @@
 //! Takes inputs in turn, and works off their consequences in the order of the contract.
 
+mod dispatch;
 mod durable;
+mod hints;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use eventlets_model::time::format_instant;
-use eventlets_model::{Block, Diagnostic, Event, Key, KeyBuf, Millis, Origin, Typing, excerpt, json};
+use eventlets_model::{Block, Diagnostic, Event, KeyBuf, Millis, Origin};
 
-use crate::bus::{Bus, Posted};
+use crate::bus::Bus;
 use crate::effects::Cause;
 use crate::population::{Population, World};
-use crate::{
-    App, Audience, Command, CommandError, Effects, Network, Outside, Report, Route, Slot, Stats, Status,
-    Watch,
-};
+use crate::{App, Command, CommandError, Effects, Network, Outside, Route, Slot, Stats, Status, Watch};
 
 /// How many instances one call serves at most, so that a driver stays responsive.
 const STEPS_PER_CALL: usize = 4096;
-
-/// Below this many, instances and eventlets stay in the processor's cache unaided.
-const FEW_INSTANCES: usize = 4096;
-const FEW_EVENTLETS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -249,28 +243,6 @@ impl Engine {
         true
     }
 
-    /// Whether there is so much state that [`warm`](Self::warm) and [`foresee`](Self::foresee) pay.
-    pub fn is_crowded(&self) -> bool {
-        self.populations.len() > FEW_EVENTLETS
-            || self.populations.iter().map(Population::len).sum::<usize>() > FEW_INSTANCES
-            || self.populations.iter().any(|population| population.logic.wants_foresight())
-    }
-
-    /// Hints at the events that are delivered next.
-    #[inline]
-    pub fn foresee<'e>(&self, events: impl Iterator<Item = Event<'e>> + Clone) {
-        let all = self.populations.iter().take(FEW_EVENTLETS).map(|population| &population.logic);
-        all.filter(|logic| logic.wants_foresight()).for_each(|logic| logic.foresee(&mut events.clone()));
-    }
-
-    /// Hints at the routes that are delivered next, and at those after them. Their instances are then
-    /// fetched into the cache side by side, which takes a fraction of the time of one by one.
-    #[inline]
-    pub fn warm(&self, next: &[Route], after: &[Route]) {
-        after.iter().for_each(|route| self.populations[route.eventlet as usize].warm_bucket(route));
-        next.iter().for_each(|route| self.populations[route.eventlet as usize].warm_instance(route));
-    }
-
     /// Whether events without a route for this engine must be delivered too.
     #[inline]
     pub fn wants_every_event(&self) -> bool {
@@ -341,96 +313,6 @@ impl Engine {
         if let Some(bus) = &mut self.world.bus {
             bus.begin();
         }
-    }
-
-    #[inline(always)]
-    fn dispatch(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
-        match routes {
-            _ if self.wants_every_event() => {
-                self.dispatch_each(event, &self.with_routes_to_own_untils(event, routes), skipped)
-            }
-            [only] if skipped.is_none() => self.accept(event, only),
-            _ => self.dispatch_each(event, routes, skipped),
-        }
-    }
-
-    #[inline(never)]
-    fn dispatch_each(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
-        routes
-            .iter()
-            .filter(|route| Some(route.eventlet) != skipped)
-            .for_each(|route| self.accept(event, route));
-    }
-
-    #[inline(always)]
-    fn accept(&mut self, event: Event<'_>, route: &Route) {
-        self.with_population(route.eventlet as usize, |population, world| {
-            population.accept(event, route, world)
-        });
-    }
-
-    fn with_routes_to_own_untils(&self, event: Event<'_>, routes: &[Route]) -> Vec<Route> {
-        let app = &self.world.app;
-        let route_to = |&id: &u32| {
-            app.monitors.route_to(id, app.prototypes()[id as usize].key.key_of(event), false, false)
-        };
-        let mut all: Vec<Route> =
-            routes.iter().cloned().chain(self.with_own_untils.iter().map(route_to)).collect();
-        all.sort_by_key(|route| route.eventlet);
-        all.dedup_by_key(|route| route.eventlet);
-        all
-    }
-
-    /// A published event is its JSON text, so it reaches a neighbour just as it would another machine.
-    fn deliver_posted(&mut self, posted: &Posted) {
-        let (mut block, mut candidates, mut routes) = std::mem::take(&mut self.scratch);
-        let publisher = &self.world.app.prototypes()[posted.publisher as usize];
-        let skipped = (!publisher.feedback).then_some(posted.publisher);
-        match json::decode(&posted.line, &Typing::default(), &mut block) {
-            Ok(()) => {
-                block.stamp_last(Some(self.world.now), posted.origin);
-                let (app, event) = (&self.world.app, block.event(0));
-                if let Audience::Monitor { eventlet, key } = &publisher.audience {
-                    let route = app
-                        .id_of(eventlet)
-                        .map(|id| app.monitors.route_to(id as u32, key.key_of(event), false, false));
-                    route.inspect(|route| {
-                        self.with_population(route.eventlet as usize, |population, world| {
-                            population.open_barrier(event, route, world)
-                        })
-                    });
-                } else {
-                    app.route(event, &mut candidates, |route| routes.push(route));
-                    self.dispatch(event, &routes, skipped);
-                }
-            }
-            Err(error) => {
-                let message =
-                    format!("{} published an event that cannot be delivered: {error}", publisher.name);
-                self.world
-                    .report(Key::default(), Report::Fault(Diagnostic::at(publisher.place.clone(), message)));
-            }
-        }
-        block.clear();
-        routes.clear();
-        self.scratch = (block, candidates, routes);
-    }
-
-    #[cold]
-    fn break_cycle(&mut self) {
-        let Some((cycling, next)) = self.world.bus.as_mut().map(Bus::break_cycle) else { return };
-        let prototypes: Vec<_> =
-            cycling.iter().map(|&id| &self.world.app.prototypes()[id as usize]).collect();
-        let names: Vec<&str> = prototypes.iter().map(|prototype| prototype.name.as_str()).collect();
-        let next =
-            next.map(|posted| format!("; the next event was {}", excerpt(&posted.line))).unwrap_or_default();
-        let message = format!(
-            "a publishing cycle never ends: at {}, events of {} kept causing more of them{next}",
-            format_instant(self.world.now),
-            names.join(" and "),
-        );
-        let place = prototypes.first().and_then(|prototype| prototype.place.clone());
-        self.world.report(Key::default(), Report::Fault(Diagnostic::at(place, message)));
     }
 
     /// Everything that changes a population goes through here, to keep the agenda true.

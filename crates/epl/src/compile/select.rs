@@ -7,7 +7,7 @@ use super::expression::has_aggregate;
 use super::names::{Kind, Role, Sight};
 use super::stream::arguments_of;
 use crate::Parsed;
-use crate::plan::{Feed, Leaving, Selected, Slot};
+use crate::plan::{Feed, Field, Leaving, Selected, Slot};
 use crate::syntax::tree::{Every, Item, Mode, Name, Node, Output, Query, Select, Step, Stream, Term};
 use crate::syntax::unsupported;
 
@@ -37,6 +37,16 @@ impl Binder<'_> {
         plan.is_direct =
             sources.len() == 1 && !has_window && first.priors == 0 && matches!(first.feed, Feed::Events(_));
         self.plan.is_per_group = self.plan.is_aggregated() && self.gives_only_group_columns();
+        let column_of = |group: &Expr| match group {
+            Expr::Slot(id) => match self.plan.slots[*id] {
+                Slot::Field(Field::Own { column, .. }) => Some(column),
+                _ => None,
+            },
+            _ => None,
+        };
+        let is_simple = self.plan.is_per_group && sources.len() == 1 && self.plan.subqueries.is_empty();
+        self.plan.key_columns =
+            self.plan.groups.iter().map(column_of).collect::<Option<_>>().filter(|_| is_simple);
         self.needs_clock |= select.output.is_some_and(|output| matches!(output.every, Every::Time(_)));
         self.check(select, has_window)?;
 

@@ -12,6 +12,7 @@ use crate::plan::{Aggregate, AggregateKind as Kind, Leaving};
 
 /// Stored: variants are only ever appended. Each knows what it gives, so a state can be shown by itself.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::box_collection, reason = "it keeps the common variants small")]
 pub(super) enum Accumulator {
     Count(u64),
     Sum(Box<Sum>),

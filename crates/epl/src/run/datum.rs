@@ -174,6 +174,28 @@ impl Key {
         key
     }
 
+    /// The values again, but that a whole float has become an integer.
+    pub fn values(&self) -> impl Iterator<Item = Datum> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || {
+            let tag = *rest.split_off_first()?;
+            let len = match tag {
+                0..=2 => 0,
+                3 | 4 => 8,
+                _ => rest.iter().position(|&byte| byte == 0xff)? + 1,
+            };
+            let bytes = rest.split_off(..len)?;
+            Some(match tag {
+                0 => Datum::Null,
+                1 | 2 => Datum::Bool(tag == 2),
+                3 => Datum::Int(i64::from_be_bytes(bytes.try_into().ok()?)),
+                4 => Datum::Float(f64::from_be_bytes(bytes.try_into().ok()?)),
+                5 => Datum::Text(CompactString::from_utf8_lossy(&bytes[..len - 1])),
+                _ => Datum::nested(|out| out.extend_from_slice(&bytes[..len - 1])),
+            })
+        })
+    }
+
     #[inline(always)]
     fn push(&mut self, value: Value<'_>) {
         let (Value::Int(int), true) = (value, self.0.is_empty()) else { return self.push_any(value) };
@@ -200,7 +222,9 @@ impl Key {
                 self.0.push(0xff);
             }
             other => {
-                tagged(6, other.to_string().as_bytes());
+                let mut text = Vec::new();
+                json::write_value(&mut text, other);
+                tagged(6, &text);
                 self.0.push(0xff);
             }
         }

@@ -10,8 +10,11 @@ use smallvec::SmallVec;
 use super::aggregate::Accumulator;
 use super::datum::Key;
 use super::env::Tuple;
-use super::results::Produced;
+use super::writer::Produced;
 use crate::plan::Plan;
+
+/// How many are fetched into the cache at a time.
+pub(super) const WARMED_GROUPS: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Group {
@@ -142,7 +145,7 @@ impl Groups {
     /// Fetches these groups into the cache side by side.
     pub fn warm(&self, keys: impl Iterator<Item = Key>) {
         let Some(table) = &self.others else { return };
-        let hashes: SmallVec<[u32; 32]> =
+        let hashes: SmallVec<[u32; WARMED_GROUPS]> =
             keys.map(|key| table.hash(&key)).inspect(|&hash| table.by_key.warm(hash)).collect();
         for index in hashes.into_iter().filter_map(|hash| table.by_key.find(hash, |_| true)) {
             prefetch(table.entries.get(index as usize));
@@ -150,10 +153,10 @@ impl Groups {
         }
     }
 
-    pub fn in_order(&self) -> Vec<&Group> {
-        let entries = self.one.iter().chain(self.others.iter().flat_map(|table| &table.entries));
-        let mut all: Vec<&Group> = entries.map(|(_, group)| group).collect();
-        all.sort_by_cached_key(|group| group.rank);
+    pub fn in_order(&self) -> Vec<&(Key, Group)> {
+        let mut all: Vec<_> =
+            self.one.iter().chain(self.others.iter().flat_map(|table| &table.entries)).collect();
+        all.sort_by_key(|(_, group)| group.rank);
         all
     }
 }

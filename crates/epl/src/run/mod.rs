@@ -14,6 +14,7 @@ mod step;
 mod stream;
 mod subquery;
 mod window;
+mod writer;
 
 use eventlets_model::{Fields, Millis, Value, json};
 use serde::{Deserialize, Serialize};
@@ -107,7 +108,7 @@ impl State {
         let (moment, groups) = (Moment::new(plan, 0, Default::default()), self.groups.in_order());
         let mut members = Vec::new();
         match groups[..] {
-            [group] => members.extend(
+            [(_, group)] => members.extend(
                 plan.aggregates
                     .iter()
                     .zip(&group.accumulators)

@@ -1,26 +1,16 @@
 //! From rows that enter and leave to the rows of the result, at the pace of the `output` clause.
 
-use eventlets_engine::Attributes;
-use eventlets_model::{Fields, Millis, Value, json};
+use eventlets_model::{Fields, Millis};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::datum::{Datum, Key, Row};
+use super::datum::{Key, Row};
 use super::env::{Env, Tuple, tuple_of};
-use super::groups::{Group, Groups};
+use super::groups::{Group, Groups, WARMED_GROUPS};
 use super::window::next_boundary;
-use crate::plan::{Leaving, Plan, Selected};
+use super::writer::{Produced, Writer};
+use crate::plan::{Leaving, Plan};
 use crate::syntax::tree::{Every, Mode, Output};
-
-/// Takes the rows of the result.
-pub(crate) type Outlet<'o> = &'o mut dyn FnMut(&Attributes);
-
-/// A row of the result that has to wait for others, with the values that it is ordered by.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Produced {
-    attributes: Attributes,
-    order: Vec<Datum>,
-}
 
 /// The state of an `output` clause.
 #[derive(Default, Serialize, Deserialize)]
@@ -52,79 +42,6 @@ pub(super) struct Results<'s, 'a> {
     pub is_in_time: bool,
 }
 
-/// Writes rows at once where it can, and otherwise gathers them.
-pub(super) struct Writer<'s> {
-    pub scratch: &'s mut Attributes,
-    pub outlet: Outlet<'s>,
-    pub gathered: Vec<Produced>,
-}
-
-fn gathers(plan: &Plan) -> bool {
-    plan.is_distinct || !plan.order.is_empty() || plan.limit.is_some()
-}
-
-impl Writer<'_> {
-    /// Says whether the row passed `having`. With `is_held` it is gathered in any case.
-    fn row(&mut self, env: &Env<'_>, is_held: bool) -> bool {
-        let plan = env.moment.plan;
-        if !env.holds(plan.having.as_ref()) {
-            return false;
-        }
-        self.scratch.clear();
-        let mut put = |name: &str, value: Value<'_>| {
-            self.scratch.begin(name).into_iter().flatten().for_each(|out| json::write_value(out, value))
-        };
-        for column in &plan.columns {
-            match column {
-                Selected::Column(name, expr) => put(name, env.value(expr)),
-                Selected::Spread(expr) => {
-                    let Value::Object(fields) = env.value(expr) else { continue };
-                    let is_named = |name: &str| {
-                        plan.columns
-                            .iter()
-                            .any(|other| matches!(other, Selected::Column(other, _) if other == name))
-                    };
-                    fields
-                        .iter()
-                        .filter(|field| !is_named(field.name()))
-                        .for_each(|field| put(field.name(), field.value()));
-                }
-            }
-        }
-        if is_held || gathers(plan) {
-            let order = plan.order.iter().map(|(expr, _)| env.value(expr).into()).collect();
-            self.gathered.push(Produced { attributes: self.scratch.clone(), order });
-        } else {
-            (self.outlet)(self.scratch);
-        }
-        true
-    }
-
-    /// Gives the gathered rows as one batch.
-    #[inline]
-    fn finish(&mut self, plan: &Plan) {
-        if self.gathered.is_empty() {
-            return;
-        }
-        let mut rows = std::mem::take(&mut self.gathered);
-        rows.sort_by(|one, other| {
-            let orders = one.order.iter().zip(&other.order).zip(&plan.order);
-            let mut orders = orders.map(
-                |((one, other), (_, is_descending))| {
-                    if *is_descending { other.cmp(one) } else { one.cmp(other) }
-                },
-            );
-            orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
-        });
-        let ((skipped, given), mut seen) = (plan.limit.unwrap_or((0, usize::MAX)), hashbrown::HashSet::new());
-        let rows = rows
-            .iter()
-            .map(|row| &row.attributes)
-            .filter(|attributes| !plan.is_distinct || seen.insert(*attributes));
-        rows.skip(skipped).take(given).for_each(&mut self.outlet);
-    }
-}
-
 impl<'a> Env<'a> {
     #[inline]
     fn at(self, item: Item<'a>) -> Self {
@@ -134,7 +51,7 @@ impl<'a> Env<'a> {
         }
     }
 
-    fn of_group(self, group: &'a Group) -> Self {
+    pub(super) fn of_group(self, group: &'a Group) -> Self {
         Self {
             tuple: group.paced.as_ref().map_or(&[], |paced| &paced.sample),
             ..self.with_accumulators(&group.accumulators)
@@ -248,7 +165,9 @@ impl<'a> Results<'_, 'a> {
         }
         if let Some(Output { mode: mode @ (Mode::All | Mode::Last | Mode::Snapshot), .. }) = plan.output {
             // Any row will do for a group's own columns, but others are those of its latest.
-            if group.paced.is_none() || is_new && !plan.is_per_group && mode == Mode::All {
+            if group.paced.is_none() && plan.key_columns.is_none()
+                || is_new && !plan.is_per_group && mode == Mode::All
+            {
                 group.paced.get_or_insert_default().sample = item.to_tuple(&env);
             }
             if mode == Mode::Last && plan.is_per_group && !std::mem::replace(&mut group.is_listed, true) {
@@ -350,28 +269,30 @@ impl<'a> Results<'_, 'a> {
                 }
             }
             Mode::Snapshot | Mode::All if is_grouped => {
-                let is_wanted =
-                    |group: &&Group| if mode == Mode::All { !group.is_listed } else { group.rows > 0 };
-                self.groups
-                    .in_order()
-                    .into_iter()
-                    .filter(is_wanted)
-                    .for_each(|group| _ = self.writer.row(&self.env.of_group(group), is_held));
+                for (key, group) in self.groups.in_order() {
+                    let is_wanted = if mode == Mode::All { !group.is_listed } else { group.rows > 0 };
+                    if is_wanted {
+                        self.writer.row_of_group(&self.env, key, group, is_held);
+                    }
+                }
             }
             _ => {}
         }
-        for key in listed {
-            let Some(group) = self.groups.get(&key) else { continue };
+        for (index, key) in listed.iter().enumerate() {
+            if index % WARMED_GROUPS == 0 {
+                self.groups.warm(listed[index..].iter().take(WARMED_GROUPS).cloned());
+            }
+            let Some(group) = self.groups.get(key) else { continue };
             group.is_listed = false;
             match group.paced.as_mut().and_then(|paced| paced.last.take()) {
                 Some(last) => self.writer.gathered.push(*last),
                 None if mode == Mode::Last && is_grouped => {
-                    _ = self.writer.row(&self.env.of_group(group), is_held)
+                    self.writer.row_of_group(&self.env, key, group, is_held)
                 }
                 None => {}
             }
             if group.rows == 0 {
-                self.drop_if_empty(&key);
+                self.drop_if_empty(key);
             }
         }
         self.writer.finish(plan);

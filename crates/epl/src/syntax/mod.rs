@@ -1,5 +1,6 @@
 //! Reads EPL. What Esper has and this lacks is refused here by its name, where that can be told.
 
+mod call;
 mod expression;
 mod lexer;
 mod pattern;

@@ -214,6 +214,7 @@ pub(crate) struct Recognize {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "they are the words of EPL")]
 pub(crate) enum Skip {
     PastLastRow,
     ToNextRow,

@@ -34,7 +34,7 @@ pub(super) enum Command {
     Serve(Box<super::serve::ServeArgs>),
     #[cfg(feature = "server")]
     #[command(flatten)]
-    Client(eventlets_client::Command),
+    Client(Box<eventlets_client::Command>),
     /// Make a data folder from a backup
     #[cfg(feature = "server")]
     Restore(super::serve::RestoreArgs),

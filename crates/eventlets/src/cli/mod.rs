@@ -94,7 +94,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::serve(&compiled, *args).map(|()| 0),
         #[cfg(feature = "server")]
-        Command::Client(command) => serve::talk(&compiled, command).map(u64::from),
+        Command::Client(command) => serve::talk(&compiled, *command).map(u64::from),
         #[cfg(feature = "server")]
         Command::Restore(args) => serve::restore(&args).map(|()| 0),
     };

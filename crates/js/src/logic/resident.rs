@@ -119,7 +119,7 @@ impl Resident {
         let Err(failure) = self.checkpoint(runner, journal.hook(hooks.start)) else { return Ok(false) };
         self.restore(runner)?;
         if hooks.len() == 1 {
-            journal.disown(hooks.start, failure, ctx);
+            journal.disown(hooks.start, *failure, ctx);
         } else {
             let middle = hooks.start.midpoint(hooks.end);
             self.redo(runner, journal, hooks.start..middle, ctx)?;

@@ -114,6 +114,16 @@ fn corners_that_are_easy_to_get_wrong() {
 }
 
 #[test]
+fn a_group_keeps_its_values_until_its_output() {
+    let values = ["null", "true", "-7", "2.5", "\"é\"", "12345678901234567890123", "[1,{\"a\":\"b\"}]"];
+    let input = events(values.map(|value| (0, format!(r#""type":"A","k":{value},"l":"x""#))));
+    let outcome =
+        Folder::new().call(&["query", "select l, k from A group by k, l output last every 7 events"], input);
+    let rows: Vec<&str> = outcome.stdout.lines().map(|line| line.split_once(",\"l\":").unwrap().1).collect();
+    assert_eq!(rows, values.map(|value| format!("\"x\",\"k\":{value}}}")));
+}
+
+#[test]
 fn properties_are_nested_indexed_and_mapped() {
     let event = r#""type":"A","to":{"tags":["x","y"]},"prices":{"gold":2},"id":1234567890123456789012"#;
     let outcome = Folder::new()
@@ -224,6 +234,7 @@ fn the_counting_example_agrees_with_its_eventlet() {
         let [app, input] = [app, "input.jsonl"].map(|name| examples.join(name).to_str().unwrap().to_owned());
         let rows = Folder::new().call(&["run", &app, &input], "").without_warnings().rows();
         rows.iter()
+            .filter(|row| row["count"] != 0)
             .map(|row| (row["id"].as_i64(), row["count"].as_i64()))
             .collect::<std::collections::BTreeSet<_>>()
     };
