@@ -87,6 +87,13 @@ pub(crate) enum Rows {
     Query(String),
 }
 
+impl Table {
+    /// `None` for a table that is a query.
+    pub fn key_column(&self) -> Option<&str> {
+        if let Rows::Keyed { key, .. } = &self.rows { Some(key) } else { None }
+    }
+}
+
 impl Url {
     pub fn resolve(&self, environment: &Environment<'_>) -> Result<Template, String> {
         match self {

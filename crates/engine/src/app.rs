@@ -60,6 +60,14 @@ impl App {
         self.prototypes.binary_search_by(|prototype| prototype.name.as_str().cmp(name)).ok()
     }
 
+    /// Whether one eventlet's events are offered to the filter of another, or to its own.
+    #[inline]
+    pub fn may_feed(&self, publisher: usize, consumer: usize) -> bool {
+        let from = &self.prototypes[publisher];
+        (consumer != publisher || from.feedback)
+            && !(from.is_statement && self.prototypes[consumer].skips_rows)
+    }
+
     /// Whether a published event can reach an instance. If none can, instances are independent.
     pub fn is_network(&self) -> bool {
         self.prototypes.len() > 1

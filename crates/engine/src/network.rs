@@ -35,7 +35,7 @@ impl<'a> Network<'a> {
             if let Audience::Monitor { eventlet, .. } = &prototype.audience {
                 fed.extend(app.id_of(eventlet));
             }
-            fed.retain(|&consumer| consumer != id || prototype.feedback);
+            fed.retain(|&consumer| app.may_feed(id, consumer));
             network.feeds.push(fed);
         }
         network

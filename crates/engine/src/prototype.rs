@@ -70,6 +70,8 @@ pub struct Prototype {
     /// Whether its one instance starts with the clock, and not with its first event.
     pub starts_at_once: bool,
     pub is_statement: bool,
+    /// Whether it takes no rows of statements, though they pass its filter.
+    pub skips_rows: bool,
     /// The attributes that it is known to read, beside those of its filter and key.
     pub reads: Vec<Reference>,
     pub program: Arc<dyn Program>,
@@ -97,6 +99,7 @@ impl Prototype {
             audience: Audience::default(),
             starts_at_once: false,
             is_statement: false,
+            skips_rows: false,
             reads: Vec::new(),
             program,
         }

@@ -8,6 +8,7 @@ use eventlets_model::Diagnostic;
 
 use crate::compile::{Compiled, compile};
 use crate::owned::{OwnerProgram, UNTIL};
+use crate::plan::Selected;
 use crate::statement::Query;
 use crate::syntax::tree::{Origin, Pattern, PatternOperator};
 use crate::{Compiler, syntax};
@@ -33,10 +34,19 @@ impl Compiler<'_> {
         for (name, written) in
             declared.own.iter().flatten().map(|(name, written)| (name.as_str(), written)).chain(until)
         {
-            let Compiled { plan, filter, reads, needs_clock, signature, .. } =
+            let Compiled { plan, filter, types, reads, needs_clock, signature, .. } =
                 self.declared(written, Use::Owned, &mut growth)?;
             if name == UNTIL {
-                (eventlet.validity.until, eventlet.has_until_pattern) = (Some(filter), true);
+                (eventlet.validity.until, eventlet.has_until_pattern) =
+                    (Some(filter.with_text(&written.text)), true);
+            }
+            if name != UNTIL
+                && !types.iter().any(|name| name == "*" || eventlet.filter.may_accept_type(name))
+                && !types.is_empty()
+            {
+                let message =
+                    format!("the eventlet's filter lets no {} through to this query", types.join(" or "));
+                self.warnings.push((written.locate)(SyntaxError::new(0, message)));
             }
             eventlet.reads.extend(reads);
             eventlet.has_query_timers |= needs_clock;
@@ -51,6 +61,21 @@ impl Compiler<'_> {
         let (Some(barrier), Some(written)) = (eventlet.barrier, declared.barrier) else { return Ok(None) };
         let (name, mut growth) = (format!("{}.barrier", eventlet.name), Vec::new());
         let compiled = self.declared(&written, Use::Barrier(barrier), &mut growth)?;
+        let key = declared.barrier_key.unwrap_or_else(|| eventlet.key.clone());
+        let has = |part: &str| {
+            let is_start = |name: &str| {
+                part.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            };
+            compiled
+                .plan
+                .columns
+                .iter()
+                .any(|column| !matches!(column, Selected::Column(name, _) if !is_start(name)))
+        };
+        if let Some(part) = key.texts().find(|part| barrier == Barrier::Source && !has(part)) {
+            let message = format!("its rows have no `{part}`; `key` says where they have the key");
+            return Err((written.locate)(SyntaxError::new(0, message)));
+        }
         let watcher = crate::compiler::prototype(
             name.clone(),
             name,
@@ -59,7 +84,6 @@ impl Compiler<'_> {
             compiled,
             growth,
         );
-        let key = declared.barrier_key.unwrap_or_else(|| eventlet.key.clone());
         if barrier == Barrier::Source
             && (key.texts().count(), key.is_compound())
                 != (eventlet.key.texts().count(), eventlet.key.is_compound())

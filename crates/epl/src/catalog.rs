@@ -9,16 +9,19 @@ use eventlets_model::did_you_mean;
 use crate::Parsed;
 use crate::syntax::tree::{Context, Name};
 
+/// The tables in databases, each with the name of its key if that is known.
+pub type Databases = BTreeMap<String, Option<String>>;
+
 pub(crate) struct Catalog<'a> {
     pub tables: &'a Tables,
-    pub databases: &'a BTreeSet<String>,
+    pub databases: &'a Databases,
     /// For each type, those that inherit from it.
     heirs: BTreeMap<String, Vec<String>>,
     contexts: BTreeMap<String, Context>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(tables: &'a Tables, databases: &'a BTreeSet<String>) -> Self {
+    pub fn new(tables: &'a Tables, databases: &'a Databases) -> Self {
         Self { tables, databases, heirs: BTreeMap::new(), contexts: BTreeMap::new() }
     }
 

@@ -1,13 +1,12 @@
 //! Turns the `.epl` files of an app into prototypes.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use eventlets_engine::{Audience, Prototype, Tables};
 use eventlets_expr::SyntaxError;
 use eventlets_model::{Diagnostic, Place};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Databases};
 use crate::compile::{Compiled, compile};
 use crate::statement::{Query, StatementProgram};
 use crate::syntax::tree::{Body, Statement};
@@ -56,8 +55,7 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    /// `databases` names the tables that are not among `tables`.
-    pub fn new(tables: &'a Tables, databases: &'a BTreeSet<String>) -> Self {
+    pub fn new(tables: &'a Tables, databases: &'a Databases) -> Self {
         Self {
             catalog: Catalog::new(tables, databases),
             files: Vec::new(),
@@ -177,7 +175,7 @@ pub(crate) fn prototype(
     compiled: Compiled,
     growth: Vec<Diagnostic>,
 ) -> Prototype {
-    let Compiled { plan, filter, key, reads, needs_clock, starts_at_once, signature, .. } = compiled;
+    let Compiled { plan, filter, key, types, reads, needs_clock, starts_at_once, signature, .. } = compiled;
     let (fingerprint, publishes) =
         (xxhash_rust::xxh3::xxh3_64([text, &signature].concat().as_bytes()), Some(vec![row_type.clone()]));
     let (query, is_keyed) =
@@ -192,6 +190,7 @@ pub(crate) fn prototype(
         has_timers: needs_clock,
         starts_at_once,
         is_statement: true,
+        skips_rows: types.iter().all(|name| name == "*"),
         ..Prototype::new(name, program)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Logic, Program, Refusal, Slot, StateOutline, Watch,
 };
-use eventlets_model::{Diagnostic, Event, Fields, Millis, Place, prefetch};
+use eventlets_model::{Diagnostic, Event, Fields, Millis, Place, excerpt, prefetch};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Column, Feed, Plan};
@@ -74,10 +74,11 @@ impl Query {
             Input::Time => step.pass_time(),
         }
         if step.is_cut_short {
-            let limits = format!(
-                "a join tries at most {MAX_JOINED_ROWS} rows at once, and match_recognize keeps {MAX_PARTIAL_MATCHES} partial matches of a partition"
-            );
-            ctx.complain(hook, *self.failure(format!("rows are missing: {limits}")));
+            let limit = match self.plan.levels.len() {
+                1 => format!("match_recognize keeps {MAX_PARTIAL_MATCHES} partial matches of a partition"),
+                _ => format!("a join tries at most {MAX_JOINED_ROWS} rows at once"),
+            };
+            ctx.complain(hook, *self.failure(format!("rows are missing: {limit}")));
         }
         refusal
             .into_iter()
@@ -258,7 +259,14 @@ impl Logic for StatementLogic {
             &mut |_, _, _| Ok(()),
         )?;
         if !old.state.is_blank() || fresh.state.next_due(&self.query.plan).is_some() {
-            let message = "its windows, aggregates or partial matches would be dropped, as the new statement keeps other things; remove its instances first, or give it another name";
+            let before = String::from_utf8_lossy(&from.initial);
+            let mut parts = before.split(';').chain([""]).zip(self.query.signature.split(';').chain([""]));
+            let (old, new) = parts.find(|(old, new)| old != new).unwrap_or_default();
+            let message = format!(
+                "what it keeps would be dropped, as that depends on `{}` and would now on `{}`; remove its instances first, or give it another name",
+                excerpt(old),
+                excerpt(new)
+            );
             return Err(Diagnostic::new(message).into());
         }
         let mut stored = Vec::new();

@@ -58,6 +58,10 @@ impl Filter {
         }
     }
 
+    pub fn with_text(self, text: &str) -> Self {
+        Self { text: text.into(), ..self }
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

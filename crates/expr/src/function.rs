@@ -64,6 +64,8 @@ pub enum Cast {
     Float,
     Text,
     Bool,
+    /// To epoch milliseconds.
+    Instant,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -230,7 +232,10 @@ impl Cast {
             }
             (Self::Bool, _) => Value::Bool(value.as_text()?.trim().to_ascii_lowercase().parse().ok()?),
             (Self::Float, _) => Value::Float(number()?.to_f64()),
-            (Self::Int, _) => match number()? {
+            (Self::Instant, Value::Text(text)) => {
+                Value::Int(eventlets_model::time::parse_instant(text, None).ok()?)
+            }
+            (Self::Int | Self::Instant, _) => match number()? {
                 Number::Float(float) => Value::Int(float as i64),
                 whole => whole.into(),
             },

@@ -123,6 +123,9 @@ impl Census {
                 let is_alike = |other: &&String| other.starts_with('/') == question.reference.is_xpath();
                 let alike = || names.iter().filter(is_alike).map(String::as_str);
                 let hint = match did_you_mean(name, alike()) {
+                    _ if name == "type" && alike().all(|other| !other.eq_ignore_ascii_case(name)) => {
+                        "; --type FIELD names another field for it, and a query can read `from *`".to_owned()
+                    }
                     hint if !hint.is_empty() => hint,
                     _ if alike().next().is_none() => "; XPath applies only to XML events".to_owned(),
                     _ => format!("; events had {}", alike().take(12).collect::<Vec<_>>().join(", ")),

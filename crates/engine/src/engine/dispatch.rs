@@ -65,7 +65,9 @@ impl Engine {
                         })
                     });
                 } else {
-                    app.route(event, &mut candidates, |route| routes.push(route));
+                    let takes =
+                        |route: &Route| app.may_feed(posted.publisher as usize, route.eventlet as usize);
+                    app.route(event, &mut candidates, |route| routes.extend(Some(route).filter(takes)));
                     self.dispatch(event, &routes, skipped);
                 }
             }

@@ -22,7 +22,9 @@ impl Population {
                 text: key.into(),
                 shape: Record::read(record).map(|read| read.shape).unwrap_or_default(),
             };
-            format!("the instance {} of {}: {cause}", key.as_key(), self.prototype.name)
+            let which =
+                self.prototype.key.texts().next().map(|_| format!("the instance {} of ", key.as_key()));
+            format!("{}{}: {cause}", which.unwrap_or_default(), self.prototype.name)
         })?;
         self.drop_from_memory(slot);
         Ok(())

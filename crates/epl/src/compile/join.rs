@@ -5,7 +5,7 @@ use eventlets_expr::{Expr, SyntaxError};
 use super::names::{Role, Sight};
 use super::{Binder, all_of, conjuncts};
 use crate::Parsed;
-use crate::plan::{Column, Level, Link};
+use crate::plan::{Column, Field, Level, Link, Slot};
 use crate::syntax::tree::{JoinKind, Mode, Select};
 use crate::syntax::unsupported;
 
@@ -35,7 +35,7 @@ impl Binder<'_> {
                     "match_recognize cannot be part of a join"
                 }
                 _ if streams > 1 && !has_window && !stream.is_unidirectional && !self.is_table(source) => {
-                    "a stream of a join needs a window, such as #time(1 min) or #lastevent, or else `unidirectional`"
+                    "a stream of a join needs a window, such as #time(1 min) or #lastevent, or else `unidirectional`. To join a table, check its name, and give `query` an --app"
                 }
                 _ => "",
             };
@@ -81,7 +81,15 @@ impl Binder<'_> {
                 .filter(|(other, pairs)| !pairs.is_empty() && !self.is_database(before[*other].source))
                 .max_by_key(|(other, pairs)| (pairs.len(), std::cmp::Reverse(*other)));
             level.link = match tie {
-                _ if self.is_database(level.source) => Some(self.look_up(level, before, &terms, select)?),
+                _ if self.is_database(level.source) => {
+                    let (link, others) = self.look_up(level, before, terms, select)?;
+                    if is_inner {
+                        of_where = others
+                    } else {
+                        level.on = all_of(others)
+                    }
+                    Some(link)
+                }
                 Some((other, pairs)) => {
                     let (own, others) = pairs.into_iter().map(|[own, other]| (own, other)).unzip();
                     Some(Link::Equal {
@@ -116,7 +124,14 @@ impl Binder<'_> {
     }
 
     /// The row is looked up as the event comes, before anything has changed, since that may have to wait.
-    fn look_up(&mut self, level: &Level, before: &[Level], terms: &[Expr], select: &Select) -> Parsed<Link> {
+    /// Also returns the terms that are left to test.
+    fn look_up(
+        &mut self,
+        level: &Level,
+        before: &[Level],
+        mut terms: Vec<Expr>,
+        select: &Select,
+    ) -> Parsed<(Link, Vec<Expr>)> {
         let (stream, table, at) =
             (before[0].source, self.names[level.source].origin.clone(), select.streams[0].at);
         let is_simple = before[1..].iter().all(|other| self.is_table(other.source))
@@ -130,15 +145,31 @@ impl Binder<'_> {
                 ),
             ));
         }
-        let [_, key] = self.equalities(terms, level.source, stream).into_iter().next().ok_or_else(|| {
-            SyntaxError::new(at, format!("{table} is in a database and is read by its key: join it by an equality of that with a property of the event"))
-        })?;
-        Ok(Link::Looked {
-            column: self.add_column(
-                stream,
-                format!("row of {}", level.source),
-                Column::Looked { table, key, source: level.source },
-            ),
-        })
+        let name = self.catalog.databases.get(&table).cloned().flatten();
+        let is_key = |own: &Expr| {
+            let Expr::Slot(id) = own else { return false };
+            let Slot::Field(Field::Own { column, .. }) = self.plan.slots[*id] else { return false };
+            let read = &self.plan.sources[level.source].columns[column];
+            matches!(read, Column::Read(Expr::Attribute(path)) if name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(path.as_str())))
+        };
+        let equality = |(index, term)| {
+            Some((index, self.equality(term, 1 << level.source, |others| others == 1 << stream)?))
+        };
+        let mut found = terms.iter().enumerate().filter_map(equality).filter(|(_, [own, _])| is_key(own));
+        let (Some((index, [_, key])), true) = (found.next(), name.is_some() || found.next().is_none()) else {
+            let how = name.map_or("just one equality".to_owned(), |name| format!("an equality of `{name}`"));
+            return Err(SyntaxError::new(
+                at,
+                format!(
+                    "{table} is in a database and is read by its key: join it by {how} with a property of the event"
+                ),
+            ));
+        };
+        terms.remove(index);
+        let column = Column::Looked { table, key, source: level.source };
+        Ok((
+            Link::Looked { column: self.add_column(stream, format!("row of {}", level.source), column) },
+            terms,
+        ))
     }
 }

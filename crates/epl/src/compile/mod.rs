@@ -50,6 +50,8 @@ struct Binder<'a> {
     /// By source.
     names: Vec<Names>,
     takes: Vec<Take>,
+    /// All the tags of the pattern in hand.
+    tags_ahead: Vec<String>,
     /// Those of the `select` in hand, with their texts, and how rows leave them.
     aggregates: Vec<(String, Aggregate)>,
     leaving: Leaving,
@@ -73,6 +75,7 @@ pub(crate) fn compile(query: &Query, catalog: &Catalog<'_>, is_owned: bool) -> P
         plan,
         names,
         takes,
+        tags_ahead: Vec::new(),
         aggregates,
         leaving: Leaving::Never,
         reads,
@@ -121,7 +124,7 @@ pub(crate) fn compile(query: &Query, catalog: &Catalog<'_>, is_owned: bool) -> P
 
 impl Binder<'_> {
     fn grows(&mut self, at: usize, message: impl Into<String>) {
-        self.growth.push(SyntaxError::new(at, message));
+        self.growth.push(SyntaxError::new(at, format!("state can grow without bound: {}", message.into())));
     }
 }
 

@@ -49,6 +49,8 @@ pub(super) struct Sight<'a> {
     pub outer: Vec<usize>,
     /// Whether plain names are read from the event in hand.
     pub is_live: bool,
+    /// Whether the name of the type is known not to come first.
+    pub is_unqualified: bool,
     /// A name for that event, and one for the row of the first stream.
     pub event_name: Option<&'a str>,
     pub row_name: Option<&'a str>,
@@ -207,6 +209,30 @@ impl Binder<'_> {
         if head == "context" && self.context.is_some() {
             return self.of_context(at, rest);
         }
+        let is_declared = |&source: &usize| self.tag_position(source, head).is_some();
+        if self.tags_ahead.contains(head)
+            && !rest.is_empty()
+            && !sight.streams.iter().chain(&sight.outer).any(is_declared)
+        {
+            return Err(SyntaxError::new(at, format!("the tag `{head}` comes only later in the pattern")));
+        }
+        // `Reading.temp` is the property `temp` of the type, unless the event has a property `Reading`.
+        let is_its_type = |names: &Names| {
+            matches!(names.kind, Kind::Events) && names.alias.is_none() && names.origin == *head
+        };
+        if !sight.is_unqualified
+            && matches!(rest, [Step::Member(_), ..])
+            && sight.streams.len() + sight.outer.len() <= 1
+            && self.names.iter().any(is_its_type)
+            && self.tags_ahead.is_empty()
+            && sight.row_name.is_none()
+            && !sight.streams.iter().any(is_declared)
+        {
+            let (sight, reads) = (Sight { is_unqualified: true, ..sight.clone() }, self.reads.len());
+            let both = vec![self.path(at, steps, &sight)?, self.path(at, rest, &sight)?];
+            self.reads.truncate(reads);
+            return Ok(Expr::Call(Function::Coalesce, both));
+        }
         // Within its own definition, `B[0]` is an earlier row.
         let is_earlier = matches!(rest.first(), Some(Step::Item(_) | Step::LastItem));
         if sight.event_name == Some(head) && !is_earlier {
@@ -227,6 +253,16 @@ impl Binder<'_> {
         if let Some(source) =
             visible().filter(|&source| matches!(self.names[source].kind, Kind::Tags(_))).find(has)
         {
+            let is_array = matches!(&self.names[source].kind, Kind::Tags(tags) if tags.iter().any(|tag| tag.name == *head && tag.is_array));
+            if is_array
+                && matches!(sight.role, Role::Where | Role::Result)
+                && matches!(rest, [Step::Member(_), ..])
+            {
+                return Err(SyntaxError::new(
+                    at,
+                    format!("`{head}` is repeated; write {head}[0] or {head}.lastOf()"),
+                ));
+            }
             return self.within(at, source, steps);
         }
         if sight.is_live {

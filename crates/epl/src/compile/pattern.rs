@@ -26,6 +26,12 @@ impl Pattern {
         test(self) || self.parts.iter().any(|part| part.any(test))
     }
 
+    fn tags(&self) -> Vec<String> {
+        let own =
+            if let Written::Event(Some(tag), _) = &self.operator { Some(tag.text.clone()) } else { None };
+        own.into_iter().chain(self.parts.iter().flat_map(Self::tags)).collect()
+    }
+
     pub fn has_every(&self) -> bool {
         self.any(&|part| matches!(part.operator, Written::Every(..)))
     }
@@ -105,7 +111,9 @@ impl Binder<'_> {
             Names { alias, origin: "pattern".to_owned(), labels: Vec::new(), kind: Kind::Tags(Vec::new()) },
         )?;
         let mut parts = Vec::new();
+        let around = std::mem::replace(&mut self.tags_ahead, pattern.tags());
         self.part(pattern, source, Around::default(), &mut parts)?;
+        self.tags_ahead = around;
         self.gives_at_start |= pattern.is_instant();
         self.starts_at_once |= pattern.is_instant() || pattern.starts_a_timer();
         self.plan.sources[source].feed = Feed::Pattern(plan::Pattern { parts });

@@ -8,7 +8,7 @@ use super::names::{Kind, Role, Sight};
 use super::stream::arguments_of;
 use crate::Parsed;
 use crate::plan::{Feed, Field, Leaving, Selected, Slot};
-use crate::syntax::tree::{Every, Item, Mode, Name, Node, Output, Query, Select, Step, Stream, Term};
+use crate::syntax::tree::{Every, Form, Item, Mode, Name, Node, Output, Query, Select, Step, Stream, Term};
 use crate::syntax::unsupported;
 
 impl Binder<'_> {
@@ -74,10 +74,29 @@ impl Binder<'_> {
         if select.is_of_removals && (self.plan.is_aggregated() || mode == Some(Mode::Snapshot)) {
             return Err(unsupported(select.at, "`rstream` with aggregates or `output snapshot`"));
         }
+        let mut keys =
+            select.groups.iter().map(|term| &term.node).chain(select.order.iter().map(|(node, _)| node));
+        if let Some(number) = keys.find(|node| matches!(node.form, Form::Constant(_))) {
+            return Err(unsupported(
+                number.at,
+                "a column's number or another constant in `group by` or `order by`",
+            ));
+        }
+        for group in &select.groups {
+            let is_renamed = |item: &Item| matches!(item, Item::Column(term, Some(name)) if name.text == group.text && !term.text.contains(&name.text) && !term.text.starts_with("context."));
+            let message =
+                format!("this is the events' property `{}`, and not the column of that name", group.text);
+            self.warnings.extend(
+                select.items.iter().any(is_renamed).then(|| SyntaxError::new(group.node.at, message)),
+            );
+        }
         if !has_window && (select.is_of_removals || mode == Some(Mode::Snapshot) && !self.plan.is_per_group) {
             return Err(SyntaxError::new(
-                select.at,
-                "`rstream`, and `output snapshot` of single rows, need a window",
+                select.streams[0].at,
+                format!(
+                    "the stream needs a window for {}",
+                    if select.is_of_removals { "`rstream`" } else { "`output snapshot` of single rows" }
+                ),
             ));
         }
         let has_batches =

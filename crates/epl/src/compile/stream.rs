@@ -80,7 +80,7 @@ impl Binder<'_> {
         let source = match &stream.origin {
             Origin::Events(events)
                 if self.catalog.tables.contains_key(&events.name.text)
-                    || self.catalog.databases.contains(&events.name.text) =>
+                    || self.catalog.databases.contains_key(&events.name.text) =>
             {
                 return self.table(stream, events, alias);
             }

@@ -106,7 +106,10 @@ impl Parser<'_> {
             return Ok(object);
         }
         if self.take("[") {
-            let index = self.count()? as usize;
+            let index = self
+                .count()
+                .map_err(|error| unsupported(error.offset, "an index that is not a whole number"))?
+                as usize;
             return self.expect("]").map(|()| stepped(object, Step::Item(index)));
         }
         self.next += 1;
@@ -186,7 +189,7 @@ impl Parser<'_> {
         let form = match name.as_str() {
             "min" if parts.len() > 1 && !is_filtered => Form::Function(Function::Extreme(Ordering::Less)),
             "max" if parts.len() > 1 && !is_filtered => Form::Function(Function::Extreme(Ordering::Greater)),
-            _ => Form::Call { name, is_distinct, text: self.text_since(start) },
+            _ => Form::Call { name, is_distinct, text: self.essence_since(start, true) },
         };
         Ok(node(at, form, parts))
     }
@@ -214,7 +217,10 @@ impl Parser<'_> {
             "boolean" | "bool" => Cast::Bool,
             _ => return Err(unsupported(name.at, format_args!("a cast to `{}`", name.text))),
         };
-        self.refuse(&[(",", "`dateformat` in a cast")])?;
+        let is_instant = matches!(cast, Cast::Int)
+            && [", dateformat : 'iso'", ", dateformat : \"iso\""].iter().any(|iso| self.take(iso));
+        let cast = if is_instant { Cast::Instant } else { cast };
+        self.refuse(&[(",", "any `dateformat` but 'iso' in a cast to `long`")])?;
         self.expect(")").map(|()| node(at, Form::Function(Function::Cast(cast)), vec![value]))
     }
 }

@@ -16,6 +16,8 @@ const COMPARISONS: [(&str, Comparison); 7] = [
     (">=", Comparison::GreaterOrEqual),
 ];
 
+const JAVA_CLASSES: [&str; 7] = ["java", "Integer", "Long", "Double", "Float", "Boolean", "String"];
+
 pub(super) fn node(at: usize, form: Form, parts: Vec<Node>) -> Node {
     Node { at, form, parts }
 }
@@ -207,6 +209,14 @@ impl Parser<'_> {
             ("?", "a substitution parameter (`?`)"),
             ("instanceof (", "`instanceof`"),
         ])?;
+        if let Some(class) =
+            JAVA_CLASSES.iter().find(|class| self.ahead(0).text == **class && self.is_ahead(1, "."))
+        {
+            return Err(unsupported(
+                self.at(),
+                format_args!("Java's `{class}` (as a name, it needs back quotes)"),
+            ));
+        }
         let (at, depth) = (self.at(), self.depth);
         let leaf = |form| node(at, form, Vec::new());
         let words = [
@@ -237,7 +247,8 @@ impl Parser<'_> {
             leaf(Form::Path(vec![Step::Member(self.name("a name")?.text)]))
         } else {
             let error = self.unexpected("a value");
-            let hint = if self.is_name(0) { "; as a name, it needs back quotes" } else { "" };
+            let hint =
+                if self.is_name(0) && !self.is("from") { "; as a name, it needs back quotes" } else { "" };
             return Err(SyntaxError::new(at, error.message + hint));
         };
         while self.is(".") || self.is("[") || self.is("?") {

@@ -9,6 +9,8 @@ mod statement;
 mod stream;
 pub(crate) mod tree;
 
+use std::borrow::Cow;
+
 use eventlets_expr::{Constant, MAX_NESTING, SyntaxError};
 use eventlets_model::time::{DAY, duration_from_f64};
 use eventlets_model::{Millis, excerpt};
@@ -88,7 +90,7 @@ pub(crate) fn parse_declared(source: &str) -> Parsed<Query> {
         true => Select {
             items: vec![Item::Everything(0, None)],
             streams: parser.streams()?,
-            from_text: parser.text_since(0),
+            from_text: parser.essence_since(0, false),
             ..Select::default()
         },
         false if parser.is("select") => parser.select()?,
@@ -104,6 +106,13 @@ pub(crate) fn parse_declared(source: &str) -> Parsed<Query> {
 
 pub(crate) fn unsupported(at: usize, what: impl std::fmt::Display) -> SyntaxError {
     SyntaxError::new(at, format!("{what} is not supported"))
+}
+
+fn unit_of(word: &str) -> Option<f64> {
+    UNITS
+        .iter()
+        .find(|(names, _)| names.iter().any(|name| name.eq_ignore_ascii_case(word)))
+        .map(|(_, millis)| *millis)
 }
 
 struct Parser<'a> {
@@ -216,6 +225,11 @@ impl<'a> Parser<'a> {
         Ok(count as u64)
     }
 
+    /// In milliseconds.
+    fn unit(&self, by: usize) -> Option<f64> {
+        unit_of(self.ahead(by).text)
+    }
+
     /// Like `1 minute 30 seconds`.
     fn period(&mut self) -> Parsed<Option<Millis>> {
         let (at, mut millis) = (self.at(), None);
@@ -225,9 +239,7 @@ impl<'a> Parser<'a> {
             if ["month", "months", "year", "years"].iter().any(|unit| self.is_ahead(1, unit)) {
                 return Err(unsupported(self.at(), "a period of months or years, whose length varies,"));
             }
-            let Some((_, scale)) =
-                UNITS.iter().find(|(names, _)| names.iter().any(|name| self.is_ahead(1, name)))
-            else {
+            let Some(scale) = self.unit(1) else {
                 if ["ms", "s", "m", "h", "secs", "mins"].iter().any(|unit| self.is_ahead(1, unit))
                     && self.is_ahead(2, ")")
                 {
@@ -279,14 +291,41 @@ impl<'a> Parser<'a> {
 
     /// The tokens from `start` on, spaced as Esper names a column.
     fn text_since(&self, start: usize) -> String {
-        let is_wordy = |token: &Token<'_>| !matches!(token.kind, Kind::Symbol);
-        let mut text = String::new();
-        for (index, token) in self.tokens.iter().enumerate().take(self.next).skip(start) {
-            let is_spaced = index > start
-                && is_wordy(token)
-                && (is_wordy(&self.tokens[index - 1]) || matches!(self.tokens[index - 1].text, ")" | "]"));
-            text.extend(is_spaced.then_some(" ").into_iter().chain([token.text]));
-        }
-        text
+        spaced(
+            self.tokens[start..self.next]
+                .iter()
+                .map(|token| (token.text.into(), matches!(token.kind, Kind::Symbol))),
+        )
     }
+
+    /// The same with one spelling of periods, windows, functions and keywords, so that an upgrade may respell them.
+    fn essence_since(&self, start: usize, is_call: bool) -> String {
+        let (mut rest, mut pieces) = (&self.tokens[start..self.next], Vec::<(Cow<'_, str>, bool)>::new());
+        while let [token, after @ ..] = rest {
+            let text = |index: usize| after.get(index).map_or("", |token| token.text);
+            let number =
+                if let Kind::Literal(constant) = &token.kind { constant.value().as_number() } else { None };
+            let is_builtin = pieces.last().map_or(is_call, |(before, _)| before == "#")
+                || !pieces.is_empty() && RESERVED.iter().any(|word| word.eq_ignore_ascii_case(token.text));
+            let (piece, len) = match number.zip(unit_of(text(0))) {
+                Some((number, millis)) => (format!("{} msec", number.to_f64() * millis).into(), 2),
+                None if token.text == "." && text(1) == ":" => ("#".into(), 3),
+                None if is_builtin => (token.text.to_lowercase().into(), 1),
+                None => (token.text.into(), 1),
+            };
+            pieces.push((piece, matches!(token.kind, Kind::Symbol)));
+            rest = &rest[len..];
+        }
+        spaced(pieces.into_iter())
+    }
+}
+
+/// Takes pieces of text, each with whether it is a symbol.
+fn spaced<'a>(pieces: impl Iterator<Item = (Cow<'a, str>, bool)>) -> String {
+    let (mut text, mut needs_space) = (String::new(), false);
+    for (piece, is_symbol) in pieces {
+        text.extend((needs_space && !is_symbol).then_some(" ").into_iter().chain([&*piece]));
+        needs_space = !is_symbol || matches!(&*piece, ")" | "]");
+    }
+    text
 }

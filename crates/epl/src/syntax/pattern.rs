@@ -1,9 +1,10 @@
 //! Patterns. From the weakest operator to the strongest: `->`, `or`, `and`, `until`, `every` and `not`, guards.
 
-use eventlets_expr::SyntaxError;
+use eventlets_expr::{Constant, SyntaxError};
 
 use super::Parser;
-use super::tree::{Form, Pattern, PatternOperator as Operator};
+use super::expression::node;
+use super::tree::{Form, Node, Pattern, PatternOperator as Operator};
 use crate::Parsed;
 
 fn of(at: usize, operator: Operator, parts: Vec<Pattern>) -> Pattern {
@@ -93,13 +94,23 @@ impl Parser<'_> {
         } else if let Some(has_max) =
             self.take_one(&[("timer : within (", false), ("timer : withinmax (", true)])
         {
-            let period = self.expression()?;
+            let period = self.seconds()?;
             let max = if has_max { Some(self.expect(",").and_then(|()| self.count())?) } else { None };
             self.expect(")").map(|()| Operator::Within(period, max))?
         } else {
             return Err(self.unexpected("`timer:within(...)` or `timer:withinmax(...)`"));
         };
         Ok(of(at, operator, vec![pattern]))
+    }
+
+    /// An expression, which may have a unit after it.
+    fn seconds(&mut self) -> Parsed<Node> {
+        let value = self.expression()?;
+        let Some(millis) = self.unit(0) else { return Ok(value) };
+        self.next += 1;
+        let (at, scale) =
+            (value.at, node(value.at, Form::Constant(Constant::Float(millis / 1000.0)), Vec::new()));
+        Ok(node(at, Form::Arithmetic(eventlets_expr::Operator::Multiply), vec![value, scale]))
     }
 
     fn atom(&mut self) -> Parsed<Pattern> {
@@ -110,7 +121,7 @@ impl Parser<'_> {
             return self.expect(")").map(|()| pattern);
         }
         if self.take("timer : interval (") {
-            let period = self.expression()?;
+            let period = self.seconds()?;
             return self.expect(")").map(|()| of(at, Operator::Interval(period), Vec::new()));
         }
         if self.is("every") || self.is("not") {

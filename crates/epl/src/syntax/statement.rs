@@ -152,6 +152,12 @@ impl Parser<'_> {
 
     pub(super) fn select(&mut self) -> Parsed<Select> {
         let mut select = Select { at: self.at(), ..Select::default() };
+        if self.is_ahead(1, ". epl") {
+            return Err(SyntaxError::new(
+                self.at(),
+                "this takes statements; `eventlets run FILE.epl` runs a file",
+            ));
+        }
         self.expect("select")?;
         self.refuse(&[("irstream", "`irstream`")])?;
         select.is_of_removals = self.take_one(&[("rstream", true), ("istream", false)]).unwrap_or(false);
@@ -160,7 +166,7 @@ impl Parser<'_> {
         self.expect("from")?;
         let start = self.next;
         select.streams = self.streams()?;
-        select.from_text = self.text_since(start);
+        select.from_text = self.essence_since(start, false);
         if self.take("where") {
             select.condition = Some(self.term()?);
         }

@@ -45,17 +45,23 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    /// The names of those among `ids` that eventlet `id` can exchange events with.
-    fn partners(&self, id: usize, ids: &[usize]) -> Vec<&str> {
-        let prototypes = self.app.prototypes();
-        ids.iter()
-            .filter(|&&other| other != id || prototypes[id].feedback)
-            .map(|&other| prototypes[other].name.as_str())
-            .collect()
+    fn names<'i>(&self, ids: impl IntoIterator<Item = &'i usize>) -> Vec<&str> {
+        ids.into_iter().map(|&id| self.app.prototypes()[id].name.as_str()).collect()
     }
 
     fn sources(&self, id: usize, event_type: &str) -> Vec<&str> {
-        self.partners(id, self.publishers.get(event_type).map_or(&[], Vec::as_slice))
+        self.names(
+            self.publishers
+                .get(event_type)
+                .into_iter()
+                .flatten()
+                .filter(|&&other| self.app.may_feed(other, id)),
+        )
+    }
+
+    fn consumers(&self, id: usize, event_type: &str) -> String {
+        self.names(self.network.consumers(event_type).iter().filter(|&&other| self.app.may_feed(id, other)))
+            .join(", ")
     }
 
     fn describe(&self, id: usize, prototype: &Prototype) -> String {
@@ -74,7 +80,7 @@ impl Checker<'_> {
             });
         }
         for event_type in prototype.publishes.iter().flatten() {
-            rows.push(match self.partners(id, &self.network.consumers(event_type)).join(", ") {
+            rows.push(match self.consumers(id, event_type) {
                 consumers if consumers.is_empty() => {
                     ("publishes", format!("{event_type} to the output only: no eventlet takes it"))
                 }
@@ -115,13 +121,9 @@ impl Checker<'_> {
         }
         let mut warnings: Vec<_> =
             messages.into_iter().map(|message| Diagnostic::at(prototype.place.clone(), message)).collect();
-        let flag = |growth: Diagnostic| Diagnostic {
-            message: format!("state can grow without bound: {}", growth.message),
-            ..growth
-        };
-        warnings.extend(prototype.program.growth().into_iter().map(flag));
+        warnings.extend(prototype.program.growth());
         for (event_type, place) in prototype.program.published_types() {
-            let consumers = self.partners(id, &self.network.consumers(&event_type)).join(", ");
+            let consumers = self.consumers(id, &event_type);
             let message = match &prototype.publishes {
                 Some(types) if !types.contains(&event_type) => {
                     let hint = did_you_mean(&event_type, types.iter().map(String::as_str));

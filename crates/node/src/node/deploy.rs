@@ -121,9 +121,14 @@ impl<H: Host> Node<H> {
             };
             match app.prototype(name).map(Lineage::of) {
                 None => {
-                    return Ok(Err(format!(
-                        "the new app lacks {name}, and would drop {held}; undeploy it first"
-                    )));
+                    let is_statement =
+                        self.engine.app().prototype(name).is_some_and(|known| known.is_statement);
+                    let remedy = if is_statement {
+                        format!("`eventlets remove {name} --all` allows that")
+                    } else {
+                        "undeploy it first".to_owned()
+                    };
+                    return Ok(Err(format!("the new app lacks {name}, and would drop {held}; {remedy}")));
                 }
                 Some(new)
                     if (&new.key, new.has_compound_key) != (&old.key, old.has_compound_key)

@@ -101,7 +101,12 @@ impl Loader {
 
     /// Queries can read tables, so they come last.
     pub fn compile_queries(&mut self) {
-        let databases = self.settings.tables.keys().cloned().collect();
+        let databases = self
+            .settings
+            .tables
+            .iter()
+            .map(|(name, table)| (name.clone(), table.key_column().map(str::to_owned)))
+            .collect();
         let mut compiler = Compiler::new(&self.tables, &databases);
         self.queries
             .drain(..)

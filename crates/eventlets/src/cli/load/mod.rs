@@ -90,7 +90,9 @@ pub(super) fn load_contents(
     let mut loader = Loader::new(compiled, budgets, |_| {});
     loader.read(&tree::InMemory(contents));
     loader.compile_queries();
-    let warnings = std::mem::take(&mut loader.warnings);
+    let mut warnings = std::mem::take(&mut loader.warnings);
+    let growth = loader.prototypes.iter().flat_map(|prototype| prototype.program.growth());
+    warnings.extend(growth.take(50).map(|growth| growth.to_string()));
     let (app, _) = loader.finish().map_err(|errors| Stop::Errors(errors).to_string())?;
     Ok(eventlets_server::Loaded { app, warnings })
 }

@@ -37,6 +37,7 @@ fn a_match_can_give_the_key() {
 fn a_wrong_one_is_refused() {
     for (instantiation, message) in [
         ("{ once: 'pattern [not A]' }", "matches at once"),
+        ("{ from: 'pattern [a=A]' }", "its rows have no `k`"),
         ("{ onse: 'pattern [A]' }", "{ once: PATTERN }"),
         ("{ once: 'A -> B' }", "expected `select` or `pattern [`"),
         ("{ from: 'pattern [a=A]', key: ['a.x', 'a.y'] }", "as many parts"),

@@ -114,6 +114,28 @@ fn corners_that_are_easy_to_get_wrong() {
 }
 
 #[test]
+fn a_type_may_come_before_its_property_and_times_can_be_reckoned_with() {
+    let apart = "cast(b.at, long, dateformat: 'iso') - cast(a.at, long, dateformat: 'iso')";
+    gives(&[
+        ("select A.v from A(A.v > 0) where A.v < 3", "0:A:v=1 1:A:v=3 2:A:A={\"v\":2}", "0:1 2:2"),
+        ("select A.k, count(*) from A#time(1 min) group by A.k", "0:A:k=a 1:A:k=b", "0:a,1 1:b,1"),
+        ("select a.v from pattern [a=A -> timer:interval(a.v min)]", "0:A:v=2 200:End", "120:2"),
+        (
+            &format!("select {apart} as ms from pattern [a=A -> b=A]"),
+            "0:A:at=2026-01-01T00:00:00Z 1:A:at=2026-01-01T01:00:02+01:00",
+            "1:2000",
+        ),
+    ]);
+}
+
+#[test]
+fn any_type_is_not_the_rows_of_statements() {
+    let folder = Folder::new().file("q.epl", "select count(*) as n from *; select v from *");
+    assert_eq!(words(&folder.run("run .", stream("0:A:v=7 1:B:v=8")).without_warnings()), "0:1 0:7 1:2 1:8");
+    folder.run("check .", "").without_warnings();
+}
+
+#[test]
 fn a_group_keeps_its_values_until_its_output() {
     let values = ["null", "true", "-7", "2.5", "\"é\"", "12345678901234567890123", "[1,{\"a\":\"b\"}]"];
     let input = events(values.map(|value| (0, format!(r#""type":"A","k":{value},"l":"x""#))));
@@ -208,12 +230,14 @@ fn a_database_table_is_read_by_its_key() {
     let settings = "[tables.sensors]\nsqlite = \"absent.db\"\ntable = \"sensors\"\nkey = \"id\"\n";
     let replies = r#"{"table":"sensors","key":"s1","row":{"id":"s1","room":"lab"}}"#;
     let folder = Folder::new().file("eventlets.toml", settings).file("replies.jsonl", replies);
-    let epl = "select s.room, count(*) as n from Reading#length(5) r join sensors s on s.id = r.id";
+    let epl = "select s.room, count(*) as n from Reading#length(5) r join sensors s on s.room = r.room and s.id = r.id";
     let outcome = folder.call(
         &["query", epl, "--app", ".", "--replies", "replies.jsonl"],
-        stream("0:Reading:id=s1 1:Reading:id=s1"),
+        stream("0:Reading:id=s1,room=lab 1:Reading:id=s1,room=lab 2:Reading:id=s1"),
     );
     assert_eq!(words(&outcome.exits(0)), "0:lab,1 1:lab,2");
+    let by_another = "select s.id from Reading r left join sensors s on s.room = r.room";
+    folder.call(&["query", by_another, "--app", "."], "").exits(2).says("an equality of `id`");
 }
 
 #[test]

@@ -35,10 +35,13 @@ fn a_new_version_keeps_the_windows_or_is_refused() {
     let (_folder, server) = started();
     server
         .send("PUT", "/v1/eventlets/A", SUMS.replace("10 sec", "20 sec"))
-        .is_problem(409, "would be dropped");
+        .is_problem(409, "`In#time(10000 msec)`");
     server.send("PUT", "/v1/eventlets/A", class("")).is_problem(409, "undeploy it first");
     server.send("PUT", "/v1/eventlets/A", "select * from In#nope").is_problem(422, "A.epl:1:18");
-    server.send("PUT", "/v1/eventlets/A", SUMS.replace("sum(v) as", "sum(v) * 10 as")).is(200);
+    let respelt = "@name('A') select k, SUM(v) * 10 as total from In.win:TIME(10000 msec) group by k";
+    server.send("PUT", "/v1/eventlets/A", respelt).is(200);
+    let hoarding = server.send("PUT", "/v1/eventlets/B?dryRun", "select * from In#keepall").is(201);
+    assert!(hoarding["warnings"][0].to_string().contains("can grow without bound"));
     server.publish(stream("3:In:k=a,v=1"));
     assert_eq!(column(&server.published(), "total"), json!([1, 2, 5, 60]));
     server.send("DELETE", "/v1/eventlets/A", "").is(200);
