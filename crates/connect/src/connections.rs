@@ -1,20 +1,28 @@
-//! The services, tables and sinks of one app, by name.
+//! The services, tables, sources and sinks of one app, by name.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use eventlets_model::{did_you_mean, excerpt};
 
+use crate::broker::Endpoint;
 use crate::environment::Environment;
 use crate::service::Caller;
+use crate::settings::Destination;
 use crate::table::Reader;
 use crate::webhook::Webhook;
-use crate::{Answer, Question, Settings, Target, table};
+use crate::{Answer, Inlet, Offsets, Outlet, Question, Settings, Target, table};
 
 pub struct Connections {
     services: Named<Caller>,
     tables: Named<Reader>,
-    sinks: Named<Webhook>,
+    sources: Named<Endpoint>,
+    sinks: Named<Receiver>,
+}
+
+enum Receiver {
+    Webhook(Webhook),
+    Broker(Box<Endpoint>),
 }
 
 impl Connections {
@@ -35,7 +43,11 @@ impl Connections {
         Ok(Self {
             services: Named::open("service", &settings.services, |it| Caller::new(it, &environment))?,
             tables: Named::open("table", &settings.tables, |it| Reader::new(it, &environment))?,
-            sinks: Named::open("sink", &settings.sinks, |it| Webhook::new(it, &environment))?,
+            sources: Named::open("source", &settings.sources, |it| Endpoint::new(&it.link, &environment))?,
+            sinks: Named::open("sink", &settings.sinks, |it| match &it.destination {
+                Destination::Webhook(hook) => Webhook::new(hook, &environment).map(Receiver::Webhook),
+                Destination::Broker(link) => Ok(Receiver::Broker(Endpoint::new(link, &environment)?.into())),
+            })?,
         })
     }
 
@@ -61,9 +73,18 @@ impl Connections {
         }
     }
 
-    /// Makes one attempt to hand an event to a sink.
-    pub fn deliver(&self, sink: &str, event_id: &str, event_json: &[u8]) -> Result<(), String> {
-        self.sinks.with(sink, |webhook| webhook.deliver(event_id, event_json))
+    /// Connects a source. `client` tells this reader from others at the broker, and `offsets` says where it left off.
+    pub fn subscribe(&self, source: &str, client: &str, offsets: &Offsets) -> Result<Box<dyn Inlet>, String> {
+        let endpoint = self.sources.get(source)?;
+        endpoint.broker.subscribe(endpoint, client, offsets)
+    }
+
+    /// Connects a sink.
+    pub fn outlet(&self, sink: &str, client: &str) -> Result<Box<dyn Outlet + '_>, String> {
+        match self.sinks.get(sink)? {
+            Receiver::Webhook(webhook) => Ok(Box::new(webhook)),
+            Receiver::Broker(endpoint) => endpoint.broker.outlet(endpoint, client),
+        }
     }
 }
 
@@ -86,12 +107,14 @@ impl<T> Named<T> {
         Ok(Self { kind, by_name })
     }
 
+    fn get(&self, name: &str) -> Result<&T, String> {
+        let hint = || did_you_mean(name, self.by_name.keys().map(String::as_str));
+        self.by_name
+            .get(name)
+            .ok_or_else(|| format!("eventlets.toml has no {} {:?}{}", self.kind, excerpt(name), hint()))
+    }
+
     fn with<R>(&self, name: &str, act: impl FnOnce(&T) -> Result<R, String>) -> Result<R, String> {
-        let kind = self.kind;
-        let Some(found) = self.by_name.get(name) else {
-            let hint = did_you_mean(name, self.by_name.keys().map(String::as_str));
-            return Err(format!("eventlets.toml has no {kind} {:?}{hint}", excerpt(name)));
-        };
-        act(found).map_err(|cause| format!("{kind} {name}: {cause}"))
+        act(self.get(name)?).map_err(|cause| format!("{} {name}: {cause}", self.kind))
     }
 }

@@ -22,11 +22,14 @@ impl Environment<'_> {
     }
 
     pub fn certificates(&self, file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-        let path = self.folder.join(file);
-        let pem = std::fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let certificates = CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().ok();
-        certificates
-            .filter(|certificates| !certificates.is_empty())
-            .ok_or_else(|| format!("{} holds no certificate in PEM", path.display()))
+        certificates(&self.folder.join(file))
     }
+}
+
+pub(crate) fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let pem = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let certificates = CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().ok();
+    certificates
+        .filter(|certificates| !certificates.is_empty())
+        .ok_or_else(|| format!("{} holds no certificate in PEM", path.display()))
 }

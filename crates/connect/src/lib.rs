@@ -1,8 +1,9 @@
-//! What an app reaches outside of the process: HTTP services, database tables and webhooks.
+//! What an app reaches outside of the process: HTTP services, database tables, webhooks and brokers.
 //!
 //! [`Settings`] is what `eventlets.toml` says, [`Connections`] does the talking, and [`Recorded`] stands
 //! in for it with replies from a file. Everything here blocks, and belongs on threads that may.
 
+mod broker;
 mod connections;
 mod environment;
 mod http;
@@ -14,9 +15,10 @@ mod table;
 mod template;
 mod webhook;
 
+pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet};
 pub use connections::Connections;
 pub use recorded::Recorded;
-pub use settings::{Mistake, Service, Settings, Sink, Table};
+pub use settings::{Mistake, Service, Settings, Sink, Source, Table};
 
 /// The longest reply or row, in bytes.
 pub const MAX_ANSWER_BYTES: usize = 4 << 20;

@@ -7,9 +7,10 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use ring::hmac;
 use ureq::Agent;
 
-use crate::Sink;
 use crate::environment::Environment;
 use crate::http::{self, Failure};
+use crate::settings::Hook;
+use crate::{Outgoing, Outlet};
 
 pub(crate) const SECRET_PREFIX: &str = "whsec_";
 pub(crate) const NO_MEMBERS: &str = "a webhook's URL cannot have a {member}";
@@ -22,7 +23,7 @@ pub(crate) struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(sink: &Sink, environment: &Environment<'_>) -> Result<Self, String> {
+    pub fn new(sink: &Hook, environment: &Environment<'_>) -> Result<Self, String> {
         let url = sink.url.resolve(environment)?.fill("null", false).map_err(|_| NO_MEMBERS)?;
         let key = signing_key(&environment.secret(&sink.secret_variable)?).ok_or_else(|| {
             format!(
@@ -34,7 +35,7 @@ impl Webhook {
         Ok(Self { agent: http::agent(sink.timeout, 1, sink.ca_file.as_deref(), environment)?, url, key })
     }
 
-    pub fn deliver(&self, id: &str, event: &[u8]) -> Result<(), String> {
+    fn deliver(&self, id: &str, event: &[u8]) -> Result<(), String> {
         let timestamp = http::since_1970().as_secs();
         let response = (self.agent.post(&self.url))
             .content_type("application/json")
@@ -49,6 +50,16 @@ impl Webhook {
         // The status settles it. The body is read only so that the connection can be used again.
         let _ = io::copy(&mut response.into_body().into_reader().take(64 << 10), &mut io::sink());
         Ok(())
+    }
+}
+
+impl Outlet for &Webhook {
+    fn most_at_once(&self) -> usize {
+        1
+    }
+
+    fn send(&mut self, events: &[Outgoing]) -> Result<(), String> {
+        events.iter().try_for_each(|event| self.deliver(&event.id, &event.json))
     }
 }
 

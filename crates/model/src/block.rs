@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::json::FlatReader;
 use crate::xml::{Templates, TreeNode};
-use crate::{Event, Field, Millis, Origin, prefetch};
+use crate::{Event, Field, Millis, Origin, Value, prefetch};
 
 /// A range of a block's text or nodes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -225,17 +225,44 @@ impl Block {
             node.tag = tag(&name);
             node.name = Span::new(self.text.len(), name.len());
             self.text.push_str(&name);
-            match replaces {
-                Some(index) => self.nodes[fields.start as usize + index] = node,
-                None => {
-                    self.nodes.push(node);
-                    fields.len += 1;
-                }
+            self.put_in_last(&mut fields, replaces, node);
+        }
+    }
+
+    /// Gives the last event a field at its top level, in place of any of that name. Arrays and objects become null.
+    pub fn set_in_last(&mut self, name: &str, value: Value<'_>) {
+        let Some((mut fields, replaces)) =
+            self.last().map(|event| (event.record.fields, event.fields().position(name)))
+        else {
+            return;
+        };
+        let mut store = |text: &str| {
+            self.text.push_str(text);
+            Span::new(self.text.len() - text.len(), text.len())
+        };
+        let (kind, bits) = match value {
+            Value::Bool(flag) => (Kind::Bool, u64::from(flag)),
+            Value::Int(int) => (Kind::Int, int as u64),
+            Value::Float(float) => (Kind::Float, float.to_bits()),
+            Value::BigInt(digits) => (Kind::BigInt, store(digits).to_bits()),
+            Value::Text(text) => (Kind::Text, store(text).to_bits()),
+            Value::Null | Value::Array(_) | Value::Object(_) => (Kind::Null, 0),
+        };
+        let node = Node { tag: tag(name), name: store(name), kind, bits };
+        self.put_in_last(&mut fields, replaces, node);
+    }
+
+    /// The last event's own fields are the last nodes.
+    fn put_in_last(&mut self, fields: &mut Span, replaces: Option<usize>, node: Node) {
+        match replaces {
+            Some(index) => self.nodes[fields.start as usize + index] = node,
+            None => {
+                self.nodes.push(node);
+                fields.len += 1;
             }
         }
         if let Some(record) = self.records.last_mut() {
-            record.fields = fields;
-            record.is_plain = false;
+            (record.fields, record.is_plain) = (*fields, false);
         }
     }
 

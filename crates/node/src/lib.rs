@@ -72,3 +72,6 @@ const fn stride<T: Copy>(real: T, in_tests: T) -> T {
 
 #[cfg(test)]
 mod tests;
+
+/// For each partition or stream of a source, the offset to read next.
+pub type Offsets = std::collections::BTreeMap<String, u64>;

@@ -14,7 +14,7 @@ use eventlets_store::Position;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{Clock, Error, Files, Idempotency, Order, Result};
+use crate::{Clock, Error, Files, Idempotency, Offsets, Order, Result};
 
 /// Names an event or a dead letter by its record, and its place in that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -145,6 +145,8 @@ impl Input {
 pub(crate) struct Batch {
     pub timing: Timing,
     pub idempotency: Option<Idempotency>,
+    /// The source that it came from, and where that goes on.
+    pub offsets: Option<(String, Offsets)>,
     pub count: u32,
     /// Their stored forms, one after another.
     #[serde(with = "serde_bytes")]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use eventlets_connect::{Connections, Settings};
+use eventlets_connect::{Connections, Settings, Source};
 use eventlets_engine::{App, Delivery, Prototype};
 use eventlets_expr::Filter;
 use eventlets_input::{BodyReader, Options, TimeUse};
@@ -15,6 +15,7 @@ pub(crate) struct Deployed {
     pub app: Arc<App>,
     pub files: Files,
     pub connections: Connections,
+    pub sources: BTreeMap<String, Source>,
     pub sinks: BTreeMap<String, (Filter, Delivery)>,
     pub reader: BodyReader,
 }
@@ -50,7 +51,7 @@ impl Deployed {
         };
         // History keeps the tree of an XML event, for filters and versions that are yet to come.
         let reader = BodyReader::new(Options { time_use, xml_tree: true, ..config.input.clone() });
-        Ok(Self { version, app, files, connections, sinks, reader })
+        Ok(Self { version, app, files, connections, sources: settings.sources, sinks, reader })
     }
 
     pub fn sink_names(&self) -> Vec<String> {

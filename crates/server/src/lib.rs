@@ -8,6 +8,7 @@
 
 mod api;
 mod backlog;
+mod backoff;
 mod deployed;
 mod driver;
 mod metrics;
@@ -15,6 +16,7 @@ mod pace;
 mod problem;
 mod shared;
 mod sinks;
+mod sources;
 mod start;
 
 use std::path::PathBuf;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use eventlets_engine::{Engine, Standing, Stats, Status};
-use eventlets_node::Node;
+use eventlets_node::{Id, Node, Receipt};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -37,6 +37,16 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
+    pub fn count_batch(&self, receipt: &Receipt, rejects: usize) {
+        self.received.inc_by(receipt.accepted.into());
+        self.late.inc_by(receipt.late.into());
+        self.strays.inc_by(receipt.strays.into());
+        self.unreadable.inc_by(rejects as u64);
+        if receipt.strays > 0 {
+            tracing::warn!(events = receipt.strays, batch = %Id::first_at(receipt.position), "stray dates did not move the clock");
+        }
+    }
+
     pub fn count_call(&self, name: &str, is_ok: bool) {
         self.calls
             .get_or_create(&labels([("name", name), ("result", if is_ok { "ok" } else { "error" })]))
@@ -200,6 +210,18 @@ pub(crate) fn encode(mut registry: Registry, shared: &Shared) -> String {
         ConstGauge::new(history_bytes as i64),
     );
     registry.register("state_disk_bytes", "The size of the stores", ConstGauge::new(state_bytes as i64));
+
+    let (connected, [messages, failures]) =
+        (Family::<Labels, Gauge>::default(), <[Family<Labels, Counter>; 2]>::default());
+    for (name, health) in shared.sources.list() {
+        let source = labels([("source", &name)]);
+        connected.get_or_create(&source).set(health.is_connected.into());
+        messages.get_or_create(&source).inc_by(health.messages);
+        failures.get_or_create(&source).inc_by(health.failures);
+    }
+    registry.register("source_connected", "1 while a source is connected to its broker", connected);
+    registry.register("source_messages", "Messages that are durable", messages);
+    registry.register("source_failures", "Connections that failed or ended", failures);
 
     let (lag, [delivered, failures]) =
         (Family::<Labels, Gauge>::default(), <[Family<Labels, Counter>; 2]>::default());

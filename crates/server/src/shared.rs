@@ -15,6 +15,7 @@ use crate::deployed::Deployed;
 use crate::driver::{Driver, Job, Turn};
 use crate::problem::Problem;
 use crate::sinks::Sinks;
+use crate::sources::Sources;
 use crate::{Clock, Config};
 
 /// The bodies of the requests that are being read, queued or synced.
@@ -74,6 +75,7 @@ pub(crate) struct Shared {
     pub synced: watch::Sender<()>,
     pub jobs: mpsc::Sender<Job>,
     pub deployed: RwLock<Arc<Deployed>>,
+    pub sources: Sources,
     pub sinks: Sinks,
     pub limits: Limits,
     pub spare_blocks: Mutex<Vec<Block>>,
@@ -112,6 +114,12 @@ impl Default for Limits {
 impl Shared {
     pub fn deployed(&self) -> Arc<Deployed> {
         self.deployed.read().clone()
+    }
+
+    /// What a source (`i`) or sink (`o`) is called at its broker. MQTT promises to take 23 letters and digits.
+    pub fn client_name(&self, direction: char, name: &str) -> String {
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), self.folder.id());
+        format!("eventlets{direction}{:013x}", hash >> 12)
     }
 
     /// Has the driver do `work`, and returns its result once all that it has seen is synced.

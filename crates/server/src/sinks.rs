@@ -1,19 +1,19 @@
-//! The outbox: each webhook follows the log from a cursor of its own, on a thread of its own.
+//! The outbox: each sink follows the log from a cursor of its own, on a thread of its own.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use eventlets_connect::Outgoing;
 use eventlets_engine::Delivery;
 use eventlets_node::{Id, Kinds, Subscription};
 use eventlets_store::Position;
 use parking_lot::Mutex;
 
+use crate::backoff::Backoff;
 use crate::deployed::Deployed;
 use crate::shared::Shared;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(200);
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// Progress is logged this often at most. A crash repeats what was delivered since.
 const NOTE_EVERY: Duration = Duration::from_millis(100);
 /// It is also logged after so much of the log that held nothing for the sink.
@@ -90,22 +90,18 @@ impl Sink {
     }
 
     fn follow(&self) {
-        let mut backoff = FIRST_BACKOFF;
+        let mut backoff = Backoff::default();
         while self.is_wanted() {
             let delivered = self.progress.lock().delivered;
             let Err(error) = self.deliver(&self.shared.deployed()) else { continue };
             let mut progress = self.progress.lock();
-            backoff =
-                if progress.delivered > delivered { FIRST_BACKOFF } else { (2 * backoff).min(MAX_BACKOFF) };
+            let got_on = progress.delivered > delivered;
             progress.failures += 1;
             if progress.error.replace(error.clone()).is_none() {
                 tracing::warn!(sink = self.name, error, "a sink fails, and will be retried");
             }
             drop(progress);
-            let (start, version) = (Instant::now(), self.shared.deployed().version);
-            while start.elapsed() < backoff && self.is_wanted() && self.shared.deployed().version == version {
-                std::thread::sleep(Duration::from_millis(50));
-            }
+            backoff.wait(got_on, &self.shared, || self.is_wanted());
         }
     }
 
@@ -114,6 +110,8 @@ impl Sink {
         let (log, mut synced) = (self.shared.folder.log(), self.shared.synced.subscribe());
         let (filter, delivery) =
             deployed.sinks.get(&self.name).cloned().ok_or("it is no longer configured")?;
+        let mut outlet =
+            deployed.connections.outlet(&self.name, &self.shared.client_name('o', &self.name))?;
         let Progress { cursor, error, .. } = self.progress.lock().clone();
         let (cursor, delivery) =
             (cursor.max(Id::first_at(log.start())), if error.is_some() { delivery } else { Delivery::Full });
@@ -125,25 +123,46 @@ impl Sink {
             Subscription::new(log, cursor, Kinds::Published, selects, delivery, time_fields);
         let is_current = || self.is_wanted() && self.shared.deployed().version == deployed.version;
         while is_current() {
-            for (id, json) in subscription.poll().map_err(|error| error.to_string())? {
-                if !is_current() {
+            for events in
+                subscription.poll().map_err(|error| error.to_string())?.chunks_mut(outlet.most_at_once())
+            {
+                let (Some(&(first, _)), Some(&(last, _)), true) =
+                    (events.first(), events.last(), is_current())
+                else {
                     return Ok(());
-                }
-                // Ids start anew in each data folder, and are used again after a restore.
-                let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&json, self.shared.folder.id()) as u32;
-                self.progress.lock().cursor = id;
-                deployed.connections.deliver(&self.name, &format!("{id}-{hash:08x}"), &json)?;
+                };
+                self.progress.lock().cursor = first;
+                outlet.send(
+                    &events
+                        .iter_mut()
+                        .map(|(id, json)| self.outgoing(*id, std::mem::take(json)))
+                        .collect::<Vec<_>>(),
+                )?;
                 let mut progress = self.progress.lock();
-                (progress.cursor, progress.delivered) = (id.successor(), progress.delivered + 1);
-                progress.error.take().inspect(|_| tracing::info!(sink = self.name, "a sink works again"));
+                (progress.cursor, progress.delivered) =
+                    (last.successor(), progress.delivered + events.len() as u64);
+                self.note_health(&mut progress);
             }
             self.progress.lock().cursor = subscription.cursor();
             if subscription.is_at_end() {
+                if outlet.is_connected()? {
+                    self.note_health(&mut self.progress.lock());
+                }
                 let grown =
                     async { tokio::time::timeout(Duration::from_millis(200), synced.changed()).await };
                 let _ = self.shared.runtime.block_on(grown);
             }
         }
         Ok(())
+    }
+
+    fn outgoing(&self, id: Id, json: Vec<u8>) -> Outgoing {
+        // Ids start anew in each data folder, and are used again after a restore.
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&json, self.shared.folder.id()) as u32;
+        Outgoing { id: format!("{id}-{hash:08x}"), json }
+    }
+
+    fn note_health(&self, progress: &mut Progress) {
+        progress.error.take().inspect(|_| tracing::info!(sink = self.name, "a sink works again"));
     }
 }

@@ -57,6 +57,7 @@ pub fn serve(config: Config) -> Result<(), String> {
     let driver = driver.map_err(|error| format!("cannot start threads: {error}"))?;
     if let Ok(shared) = when_ready.recv() {
         runtime.block_on(listen(listener, &shared));
+        shared.sources.await_closing();
         let _ = shared.jobs.send(Job::new(Turn::Read, |driver| {
             driver.stop();
             Ok(())
@@ -138,7 +139,7 @@ impl Start {
         let deployed = Arc::new(first_deployment(&mut node, clock, &config)?).into();
 
         let (jobs, to_do) = mpsc::channel();
-        let (sinks, limits, spare_blocks, metrics) = Default::default();
+        let (sources, sinks, limits, spare_blocks, metrics) = Default::default();
         let shared = Shared {
             config,
             settings,
@@ -150,6 +151,7 @@ impl Start {
             synced,
             jobs,
             deployed,
+            sources,
             sinks,
             limits,
             spare_blocks,

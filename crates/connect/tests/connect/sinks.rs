@@ -2,6 +2,7 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use eventlets_connect::Outgoing;
 use ring::hmac;
 
 use crate::mock::{Mock, answer, ok};
@@ -12,8 +13,12 @@ fn each_delivery_is_one_signed_attempt() {
     let mock = Mock::start([answer("503 Busy", ""), ok("thanks")]);
     let toml = format!("[sinks.out]\nwebhook = '{}/hook'\nsecret_env = 'SECRET'", mock.url);
     let connections = connect(&toml, &[("SECRET", &format!("whsec_{}", BASE64_STANDARD.encode([7; 32])))]);
-    let deliver = || connections.deliver("out", "12-0", br#"{"type":"A"}"#);
-    assert_eq!(deliver().unwrap_err(), "sink out: it answered 503 Service Unavailable");
+    let deliver = || {
+        connections
+            .outlet("out", "")?
+            .send(&[Outgoing { id: "12-0".into(), json: br#"{"type":"A"}"#.into() }])
+    };
+    assert_eq!(deliver().unwrap_err(), "it answered 503 Service Unavailable");
     deliver().unwrap();
 
     let [_, request] = &mock.requests()[..] else { panic!("each delivery is one request") };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Budget, Clock, Node};
 use crate::record::{Batch, Input, Timing};
-use crate::{Host, Id, Letter, LetterCause, Result, keys, stride};
+use crate::{Host, Id, Letter, LetterCause, Offsets, Result, keys, stride};
 
 /// The driver is asked for the time after two steps, as they may be slow, and then ever less often up to this.
 const STEPS_PER_LOOK: u64 = stride(32, 2);
@@ -45,13 +45,21 @@ pub struct Prepared {
     /// The records that could not be read.
     pub unreadable: Vec<LetterCause>,
     pub idempotency: Option<Idempotency>,
+    /// The source that it came from, and where that goes on.
+    pub offsets: Option<(String, Offsets)>,
 }
 
 impl Prepared {
     pub fn new(app: &Arc<App>, block: Block) -> Self {
         let mut stored = Vec::with_capacity(block.text_len() + 12 * block.len());
         block.events().for_each(|event| event.store(&mut stored));
-        Self { routed: Routed::new(app, block), stored, unreadable: Vec::new(), idempotency: None }
+        Self {
+            routed: Routed::new(app, block),
+            stored,
+            unreadable: Vec::new(),
+            idempotency: None,
+            offsets: None,
+        }
     }
 }
 
@@ -95,7 +103,13 @@ impl Intake {
     pub fn save(&self) -> SavedIntake {
         let (block, mut events) = (&self.routed.block, Vec::new());
         block.events().for_each(|event| event.store(&mut events));
-        let batch = Batch { timing: self.timing, idempotency: None, count: block.len() as u32, events };
+        let batch = Batch {
+            timing: self.timing,
+            idempotency: None,
+            offsets: None,
+            count: block.len() as u32,
+            events,
+        };
         SavedIntake { batch, position: self.position, next: self.next }
     }
 }
@@ -107,13 +121,18 @@ impl<H: Host> Node<H> {
         Ok(self.ledger.get::<Receipt>(&keys::receipt(key))?.filter(|receipt| receipt.expiry > self.wall))
     }
 
+    /// Where a source goes on after the batches so far.
+    pub fn offsets(&self, source: &str) -> Offsets {
+        self.meta.offsets.get(source).cloned().unwrap_or_default()
+    }
+
     /// Logs the batch as one, and starts on it. The node must not be busy.
     pub fn take_events(
         &mut self,
         prepared: Prepared,
         is_time_up: &mut dyn FnMut() -> bool,
     ) -> Result<Receipt> {
-        let Prepared { mut routed, stored, unreadable, idempotency } = prepared;
+        let Prepared { mut routed, stored, unreadable, idempotency, offsets } = prepared;
         if !Arc::ptr_eq(&routed.app, self.engine.app()) {
             routed = Routed::new(self.engine.app(), routed.block);
         }
@@ -127,7 +146,10 @@ impl<H: Host> Node<H> {
         routed.block.number_from(Id::first_at(position).into());
         self.intake = Some(Intake { routed, timing, position, next: 0, warmed: 0 });
         self.outcome.letters.extend(unreadable.into_iter().map(|cause| Letter { time, cause }));
-        self.log_within(Input::Events(Batch { timing, idempotency, count, events: stored }), is_time_up)?;
+        self.log_within(
+            Input::Events(Batch { timing, idempotency, offsets, count, events: stored }),
+            is_time_up,
+        )?;
         Ok(self.receipt)
     }
 
@@ -189,6 +211,9 @@ impl<H: Host> Node<H> {
             }
             let first = times().find_map(|time| batch.timing.clock_for(Some(time)));
             first.map_or(Ok(()), |first| self.start_clock(first))?;
+        }
+        if let Some((source, offsets)) = &batch.offsets {
+            self.meta.offsets.entry(source.clone()).or_default().extend(offsets.clone());
         }
         if let Some(Idempotency { key, .. }) = &batch.idempotency {
             self.ledger.put(keys::receipt(key), &self.receipt);

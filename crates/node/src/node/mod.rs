@@ -72,6 +72,8 @@ struct Meta {
     swept_to: Option<CompactString>,
     /// Each with its cursor, and whether it fails.
     sinks: BTreeMap<String, (Id, bool)>,
+    /// By source. They outlast it, so that it can come back.
+    offsets: BTreeMap<String, crate::Offsets>,
     /// No receipt that expired earlier is left.
     receipts_purged_to: Millis,
 }

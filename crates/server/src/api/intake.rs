@@ -86,13 +86,7 @@ pub(super) async fn publish(mut call: Call) -> Reply {
         .order(Turn::Input, move |driver, reply| {
             let earlier = driver.node.receipt_for(&prepared)?;
             let receipt = earlier.map_or_else(|| driver.node.take_events(prepared, &mut slice()), Ok)?;
-            driver.when(
-                |node| !node.has_unfinished_input(),
-                move |driver| {
-                    driver.reply(reply, (receipt, earlier.is_some(), share));
-                    Ok(())
-                },
-            )
+            driver.reply_once_handled(reply, (receipt, earlier.is_some(), share))
         })
         .await?;
     if receipt.body != body_hash {
@@ -101,13 +95,7 @@ pub(super) async fn publish(mut call: Call) -> Reply {
         ));
     }
     if !is_repeat {
-        shared.metrics.received.inc_by(receipt.accepted.into());
-        shared.metrics.late.inc_by(receipt.late.into());
-        shared.metrics.strays.inc_by(receipt.strays.into());
-        shared.metrics.unreadable.inc_by(remarks.reject_count as u64);
-        if receipt.strays > 0 {
-            tracing::warn!(events = receipt.strays, batch = %Id::first_at(receipt.position), "stray dates did not move the clock");
-        }
+        shared.metrics.count_batch(&receipt, remarks.reject_count);
     }
     Ok(describe(receipt, remarks).into_response())
 }

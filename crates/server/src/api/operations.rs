@@ -126,6 +126,7 @@ operations! {
     replay: POST "/v1/replay" ["from", "limit"] Admin "App" -> "Comparison",
         "Runs stored history against other code, without side effects", past::replay;
     listReplies: GET "/v1/replies" [] Admin "" -> "Lines", "Gives the logged replies, for `run --replies`", past::replies;
+    listSources: GET "/v1/sources" [] ReadState "" -> "Sources", "Gives each source's health", status::sources;
     listSinks: GET "/v1/sinks" [] ReadState "" -> "Sinks", "Gives each sink's lag and error", status::sinks;
     backUp: GET "/v1/backup" [] Admin "" -> "Archive", "Streams a backup, for `eventlets restore`", past::backup;
     getMetrics: GET "/metrics" [] ReadState "" -> "Text", "Gives metrics for Prometheus", status::metrics;

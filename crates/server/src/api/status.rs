@@ -1,4 +1,4 @@
-//! The server as a whole: health, metrics, sinks and the clock.
+//! The server as a whole: health, metrics, sources, sinks and the clock.
 
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
@@ -37,6 +37,18 @@ pub(super) async fn metrics(call: Call) -> Reply {
         .map_err(Problem::internal)?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
         .into_response())
+}
+
+pub(super) async fn sources(call: Call) -> Reply {
+    let describe = |(name, health): (String, crate::sources::Health)| {
+        Object::new()
+            .put("name", name)
+            .put("connected", health.is_connected)
+            .put("messages", health.messages)
+            .put("error", health.error)
+            .end()
+    };
+    Ok(Object::new().list("sources", call.shared.sources.list().into_iter().map(describe)).into_response())
 }
 
 pub(super) async fn sinks(call: Call) -> Reply {

@@ -77,7 +77,10 @@ impl Driver {
             self.shared.clone(),
             self.node.sinks().map(|(name, cursor)| (name.to_owned(), cursor)).collect(),
         );
-        self.node.host.once_synced(move || shared.sinks.set(cursors, &shared));
+        self.node.host.once_synced(move || {
+            shared.sinks.set(cursors, &shared);
+            shared.sources.update(&shared);
+        });
         self.metrics.start_from(self.node.engine());
     }
 }

@@ -116,6 +116,21 @@ impl Driver {
         self.node.host.once_synced(move || drop(reply.send(result)));
     }
 
+    /// The same, once the input in hand has been worked off too.
+    pub fn reply_once_handled<T: Send + 'static>(
+        &mut self,
+        reply: oneshot::Sender<T>,
+        result: T,
+    ) -> Result<()> {
+        self.when(
+            |node| !node.has_unfinished_input(),
+            move |driver| {
+                driver.reply(reply, result);
+                Ok(())
+            },
+        )
+    }
+
     /// Does `work` as soon as `condition` holds, which may be now.
     pub fn when(
         &mut self,

@@ -1,27 +1,30 @@
 //! `eventlets.toml`.
 
+mod links;
+mod values;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use eventlets_model::time::parse_duration;
 use serde::Deserialize;
 use toml::Spanned;
 use ureq::http::{HeaderName, HeaderValue, Method, header};
 
+use crate::broker::Link;
 use crate::environment::Environment;
 use crate::template::Template;
+use links::WrittenLink;
+use values::{at, duration, filled, method, number, sections, timeout, url, variable};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_CACHE: Duration = Duration::from_secs(60);
-const DELIVERY_POLICIES: [&str; 4] = ["full", "recent", "change", "no"];
 const HEADERS_OF_OUR_OWN: [&str; 3] = ["content-length", "transfer-encoding", "idempotency-key"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub services: BTreeMap<String, Service>,
     pub tables: BTreeMap<String, Table>,
+    pub sources: BTreeMap<String, Source>,
     pub sinks: BTreeMap<String, Sink>,
 }
 
@@ -57,10 +60,28 @@ pub struct Sink {
     pub filter: String,
     /// `full`, `recent`, `change` or `no`.
     pub delivery: String,
-    pub(crate) url: Url,
-    pub(crate) secret_variable: String,
-    pub(crate) timeout: Duration,
-    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) destination: Destination,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Destination {
+    Webhook(Hook),
+    Broker(Box<Link>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Hook {
+    pub url: Url,
+    pub secret_variable: String,
+    pub timeout: Duration,
+    pub ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// For events that have no `type`.
+    pub event_type: Option<String>,
+    pub(crate) link: Link,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -120,7 +141,8 @@ impl Settings {
         Ok(Self {
             services: sections(file.services, WrittenService::check)?,
             tables: sections(file.tables, WrittenTable::check)?,
-            sinks: sections(file.sinks, WrittenSink::check)?,
+            sources: sections(file.sources, WrittenLink::source)?,
+            sinks: sections(file.sinks, WrittenLink::sink)?,
         })
     }
 }
@@ -132,7 +154,8 @@ type Text = Spanned<String>;
 struct WrittenFile {
     services: BTreeMap<Text, WrittenService>,
     tables: BTreeMap<Text, WrittenTable>,
-    sinks: BTreeMap<Text, WrittenSink>,
+    sources: BTreeMap<Text, WrittenLink>,
+    sinks: BTreeMap<Text, WrittenLink>,
 }
 
 #[derive(Default, Deserialize)]
@@ -160,18 +183,6 @@ struct WrittenTable {
     query: Option<Text>,
     cache: Option<Text>,
     timeout: Option<Text>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a section like [sinks.NAME]")]
-struct WrittenSink {
-    webhook: Option<Text>,
-    webhook_env: Option<Text>,
-    secret_env: Option<Text>,
-    filter: Option<String>,
-    delivery: Option<Text>,
-    timeout: Option<Text>,
-    ca_file: Option<PathBuf>,
 }
 
 impl WrittenService {
@@ -233,111 +244,4 @@ impl WrittenTable {
         let cache = self.cache.as_ref().map_or(Ok(DEFAULT_CACHE), duration)?;
         Ok(Table { database, rows, cache, timeout: timeout(self.timeout)? })
     }
-}
-
-impl WrittenSink {
-    fn check(self, name: &Text) -> Result<Sink, Mistake> {
-        let url = url(name, "webhook", self.webhook, self.webhook_env)?;
-        if matches!(&url, Url::Written(template) if template.has_members()) {
-            return Err(at(name, crate::webhook::NO_MEMBERS));
-        }
-        let secret = self.secret_env.ok_or_else(|| {
-            at(
-                name,
-                format!("{name} needs `secret_env`: the variable with the secret that signs its requests"),
-            )
-        })?;
-        Ok(Sink {
-            filter: self.filter.unwrap_or_default(),
-            delivery: self.delivery.as_ref().map_or(Ok("full"), delivery)?.to_owned(),
-            url,
-            secret_variable: variable(&secret)?,
-            timeout: timeout(self.timeout)?,
-            ca_file: self.ca_file,
-        })
-    }
-}
-
-fn at<T>(place: &Spanned<T>, message: impl Into<String>) -> Mistake {
-    Mistake { message: message.into(), offset: place.span().start }
-}
-
-fn sections<W, T>(
-    written: BTreeMap<Text, W>,
-    check: impl Fn(W, &Text) -> Result<T, Mistake>,
-) -> Result<BTreeMap<String, T>, Mistake> {
-    let checked = |(name, section): (Text, W)| {
-        if name.get_ref().is_empty() || name.get_ref().contains(char::is_control) {
-            return Err(at(&name, "a name cannot be empty, or hold control characters"));
-        }
-        check(section, &name).map(|section| (name.into_inner(), section))
-    };
-    written.into_iter().map(checked).collect()
-}
-
-fn filled(text: Text) -> Result<String, Mistake> {
-    if text.get_ref().trim().is_empty() || text.get_ref().contains('\0') {
-        return Err(at(&text, "this cannot be empty, or hold a NUL character"));
-    }
-    Ok(text.into_inner())
-}
-
-fn url(name: &Text, key: &str, written: Option<Text>, from_variable: Option<Text>) -> Result<Url, Mistake> {
-    match (written, from_variable) {
-        (Some(url), None) => {
-            Template::parse(url.get_ref()).map(Url::Written).map_err(|cause| at(&url, cause))
-        }
-        (None, Some(name)) => variable(&name).map(Url::Variable),
-        _ => Err(at(name, format!("{name} needs either `{key}` or `{key}_env`"))),
-    }
-}
-
-/// What fails here may be a secret in the wrong place, so the message does not repeat it.
-fn variable(name: &Text) -> Result<String, Mistake> {
-    let text = name.get_ref();
-    let is_name = text.starts_with(|first: char| !first.is_ascii_digit())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && !text.starts_with(crate::webhook::SECRET_PREFIX);
-    match is_name {
-        true => Ok(text.clone()),
-        false => {
-            Err(at(name, "this takes the name of an environment variable, like MY_SECRET, not its value"))
-        }
-    }
-}
-
-fn method(text: &Text) -> Result<Method, Mistake> {
-    [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE]
-        .into_iter()
-        .find(|method| method.as_str().eq_ignore_ascii_case(text.get_ref()))
-        .ok_or_else(|| at(text, "`method` is GET, POST, PUT, PATCH or DELETE"))
-}
-
-fn delivery(text: &Text) -> Result<&'static str, Mistake> {
-    DELIVERY_POLICIES
-        .into_iter()
-        .find(|policy| policy.eq_ignore_ascii_case(text.get_ref()))
-        .ok_or_else(|| at(text, "`delivery` is full, recent, change or no"))
-}
-
-fn duration(text: &Text) -> Result<Duration, Mistake> {
-    let millis = parse_duration(text.get_ref()).map_err(|error| at(text, error.to_string()))?;
-    Ok(Duration::from_millis(millis.unsigned_abs()))
-}
-
-fn timeout(text: Option<Text>) -> Result<Duration, Mistake> {
-    let Some(text) = text else { return Ok(DEFAULT_TIMEOUT) };
-    Some(duration(&text)?)
-        .filter(|timeout| !timeout.is_zero() && *timeout <= MAX_TIMEOUT)
-        .ok_or_else(|| at(&text, "`timeout` is between 1ms and 1h"))
-}
-
-fn number(key: &str, written: Option<Spanned<i64>>, least: u32, most: u32) -> Result<Option<u32>, Mistake> {
-    let checked = |written: Spanned<i64>| {
-        u32::try_from(*written.get_ref())
-            .ok()
-            .filter(|number| (least..=most).contains(number))
-            .ok_or_else(|| at(&written, format!("`{key}` is between {least} and {most}")))
-    };
-    written.map(checked).transpose()
 }

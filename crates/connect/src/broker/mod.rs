@@ -1,0 +1,108 @@
+//! Message brokers as sources and sinks.
+//!
+//! A connection ends at its first failure, and its owner makes a new one: no library reconnects by itself,
+//! unseen. All of it blocks, and must be called on a blocking thread of a tokio runtime.
+
+#![cfg_attr(
+    not(all(feature = "amqp", feature = "kafka", feature = "mqtt", feature = "nats")),
+    allow(dead_code, reason = "each broker uses a part of what they share")
+)]
+
+#[cfg(feature = "amqp")]
+mod amqp;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod link;
+#[cfg(feature = "mqtt")]
+mod mqtt;
+#[cfg(feature = "nats")]
+mod nats;
+mod topic;
+#[cfg(feature = "broker-tls")]
+mod transport;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use eventlets_model::{Block, Typing, json};
+
+pub(crate) use link::{Endpoint, Link, Protocol, Tls};
+pub(crate) use topic::Topic;
+
+/// For each partition or stream, the offset to read next.
+pub type Offsets = BTreeMap<String, u64>;
+
+pub(crate) trait Broker: Sync {
+    fn subscribe(
+        &self,
+        endpoint: &Endpoint,
+        client: &str,
+        offsets: &Offsets,
+    ) -> Result<Box<dyn Inlet>, String>;
+
+    fn outlet<'e>(&self, endpoint: &'e Endpoint, client: &str) -> Result<Box<dyn Outlet + 'e>, String>;
+}
+
+pub trait Inlet {
+    /// `None` if nothing came in time.
+    fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String>;
+
+    /// Where it goes on after the messages so far. A broker that keeps track by itself has none.
+    fn offsets(&self) -> Offsets {
+        Offsets::new()
+    }
+
+    /// Whether all that it has received and not acknowledged comes again on the next connection.
+    fn redelivers(&self) -> bool {
+        false
+    }
+
+    /// Says that all messages so far are durable.
+    fn acknowledge(&mut self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Sees the last acknowledgements out, as far as it can.
+    fn close(self: Box<Self>) {}
+}
+
+pub trait Outlet {
+    fn most_at_once(&self) -> usize {
+        256
+    }
+
+    /// Returns once the receiver has confirmed all of them. After an error it may have any.
+    fn send(&mut self, events: &[Outgoing]) -> Result<(), String>;
+
+    /// Fails if the connection is lost. `false` if there is none to tell by.
+    fn is_connected(&mut self) -> Result<bool, String> {
+        Ok(false)
+    }
+}
+
+pub struct Message {
+    /// Where it was, for a dead letter.
+    pub place: String,
+    /// The error is for a body that is neither bytes nor text.
+    pub payload: Result<Vec<u8>, String>,
+    /// The named parts of its topic.
+    pub parts: Vec<(String, String)>,
+    /// Its headers or properties that are text, numbers or booleans.
+    pub properties: Vec<(String, serde_json::Value)>,
+}
+
+pub struct Outgoing {
+    /// The same in every attempt.
+    pub id: String,
+    pub json: Vec<u8>,
+}
+
+impl Outgoing {
+    /// A block of this one event.
+    fn decode(&self) -> Result<Block, String> {
+        let mut block = Block::default();
+        json::decode(&String::from_utf8_lossy(&self.json), &Typing::default(), &mut block)
+            .map_err(|error| error.to_string())?;
+        Ok(block)
+    }
+}

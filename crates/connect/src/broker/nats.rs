@@ -1,0 +1,246 @@
+//! NATS. With a stream, JetStream confirms what is sent, and a source reads on from its offset.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
+use async_nats::jetstream::{self, stream};
+use async_nats::{Client, ConnectOptions, Event, HeaderMap, ServerAddr, Subscriber, header};
+use futures_util::StreamExt;
+
+use super::transport::{failed, finish, within};
+use super::{Broker, Endpoint, Inlet, Message, Offsets, Outgoing, Outlet};
+
+const PULLED_MESSAGES: usize = 1000;
+const HEARTBEAT: Duration = Duration::from_secs(5);
+/// The server drops the consumer of a reader that has been gone for so long.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+pub(super) struct Nats;
+
+struct Connection {
+    endpoint: Endpoint,
+    client: Client,
+    /// Why it is no longer to be trusted, though the library may have connected again.
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Connection {
+    async fn open(endpoint: &Endpoint, client: &str) -> Result<Self, String> {
+        let (link, failure) = (&endpoint.link, Arc::<OnceLock<String>>::default());
+        let noted = failure.clone();
+        let note = move |event: Event| {
+            let cause = match event {
+                Event::Disconnected | Event::Closed => Some("the connection was lost".to_owned()),
+                Event::SlowConsumer(_) => {
+                    Some("messages came too fast and some are lost; a `stream` would keep them".to_owned())
+                }
+                Event::ServerError(error) => Some(error.to_string()),
+                _ => None,
+            };
+            std::future::ready(cause.into_iter().for_each(|cause| _ = noted.set(cause)))
+        };
+        let mut options = ConnectOptions::new()
+            .name(client)
+            .connection_timeout(link.timeout)
+            .ping_interval(2 * HEARTBEAT)
+            .max_reconnects(link.addresses.len())
+            .event_callback(note);
+        if let Some((username, password)) = endpoint.login.clone() {
+            options = options.user_and_password(username, password);
+        }
+        if let Some(token) = endpoint.token.clone() {
+            options = options.token(token);
+        }
+        if let Some(file) = &link.credentials_file {
+            options = options.credentials_file(file).await.map_err(failed("use `credentials_file`"))?;
+        }
+        // It also takes up TLS where only the server asks for it.
+        options = options
+            .require_tls(link.tls.is_some())
+            .tls_client_config(link.tls.clone().unwrap_or_default().config()?);
+        let addresses = endpoint
+            .addresses()
+            .iter()
+            .map(|address| address.parse())
+            .collect::<Result<Vec<ServerAddr>, _>>();
+        let client =
+            options.connect(addresses.map_err(failed("connect"))?).await.map_err(failed("connect"))?;
+        Ok(Self { endpoint: endpoint.clone(), client, failure })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn jetstream(&self) -> jetstream::Context {
+        let mut context = jetstream::new(self.client.clone());
+        context.set_timeout(self.endpoint.link.timeout);
+        context
+    }
+
+    fn message(&self, message: async_nats::Message, place: String) -> Message {
+        let headers =
+            message.headers.iter().flat_map(HeaderMap::iter).map(|(name, values)| (name.to_string(), values));
+        let properties = headers
+            .filter(|(name, _)| !name.starts_with("Nats-"))
+            .filter_map(|(name, values)| Some((name, values.last()?.as_str().into())));
+        let parts = self.endpoint.link.topic.read(&message.subject).unwrap_or_default();
+        Message { place, properties: properties.collect(), parts, payload: Ok(message.payload.into()) }
+    }
+}
+
+impl Broker for Nats {
+    fn subscribe(
+        &self,
+        endpoint: &Endpoint,
+        client: &str,
+        offsets: &Offsets,
+    ) -> Result<Box<dyn Inlet>, String> {
+        finish(endpoint.link.timeout, async {
+            let connection = Connection::open(endpoint, client).await?;
+            if let Some(name) = &endpoint.link.stream {
+                return Ok(Box::new(Reader::open(connection, name, offsets).await?) as Box<dyn Inlet>);
+            }
+            let subscriber = connection
+                .client
+                .subscribe(endpoint.link.topic.filter())
+                .await
+                .map_err(failed("subscribe"))?;
+            connection.client.flush().await.map_err(failed("subscribe"))?;
+            Ok(Box::new(Listener { connection, subscriber }))
+        })
+    }
+
+    fn outlet<'e>(&self, endpoint: &'e Endpoint, client: &str) -> Result<Box<dyn Outlet + 'e>, String> {
+        Ok(Box::new(finish(endpoint.link.timeout, Connection::open(endpoint, client))?))
+    }
+}
+
+/// Gets what is published while it is connected.
+struct Listener {
+    connection: Connection,
+    subscriber: Subscriber,
+}
+
+impl Inlet for Listener {
+    fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String> {
+        // What it already has would be lost with it.
+        let Some(next) = within(patience, self.subscriber.next()) else {
+            return self.connection.check().map(|()| None);
+        };
+        let message = next.ok_or("the connection has ended")?;
+        let place = message.subject.to_string();
+        Ok(Some(self.connection.message(message, place)))
+    }
+}
+
+/// Reads a stream through a consumer that lasts as long as the connection, and is never acknowledged.
+struct Reader {
+    connection: Connection,
+    name: String,
+    stream: stream::Stream,
+    messages: pull::Stream,
+    next_offset: u64,
+    delivered: u64,
+}
+
+impl Reader {
+    async fn open(connection: Connection, name: &str, offsets: &Offsets) -> Result<Self, String> {
+        let (link, stream) = (
+            &connection.endpoint.link,
+            connection.jetstream().get_stream(name).await.map_err(failed("find the stream"))?,
+        );
+        let next_offset =
+            link.resume(name, offsets.get(name).copied(), present(&stream.cached_info().state), true)?;
+        let config = pull::Config {
+            filter_subject: link.topic.filter(),
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: next_offset },
+            ack_policy: AckPolicy::None,
+            inactive_threshold: ABANDONED_AFTER,
+            memory_storage: true,
+            num_replicas: 1,
+            ..pull::Config::default()
+        };
+        let consumer = stream.create_consumer(config).await.map_err(failed("read the stream"))?;
+        let pulling = consumer
+            .stream()
+            .max_messages_per_batch(PULLED_MESSAGES)
+            .heartbeat(HEARTBEAT)
+            .expires(4 * HEARTBEAT);
+        let messages = pulling.messages().await.map_err(failed("read the stream"))?;
+        Ok(Self { connection, name: name.to_owned(), stream, messages, next_offset, delivered: 0 })
+    }
+}
+
+fn present(state: &stream::State) -> std::ops::RangeInclusive<u64> {
+    state.first_sequence.max(1)..=state.last_sequence + 1
+}
+
+impl Inlet for Reader {
+    fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String> {
+        self.connection.check()?;
+        let Some(next) = within(patience, self.messages.next()) else { return Ok(None) };
+        let message = next.ok_or("the connection has ended")?.map_err(failed("read the stream"))?;
+        let info = message.info().map_err(failed("read the stream"))?;
+        let (offset, link) = (info.stream_sequence, &self.connection.endpoint.link);
+        self.delivered += 1;
+        if info.consumer_sequence != self.delivered {
+            return Err("a message went missing on the way, and will be read again".to_owned());
+        }
+        // Without a filter, any gap may be of messages that retention took before they were read.
+        let is_unfiltered = self.stream.cached_info().config.subjects == [link.topic.filter()];
+        if offset > self.next_offset && is_unfiltered {
+            let now = finish(link.timeout, async {
+                self.stream.get_info().await.map_err(failed("read the stream"))
+            })?;
+            link.resume(&self.name, Some(self.next_offset), present(&now.state), false)?;
+        }
+        self.next_offset = offset + 1;
+        let place = format!("{}, offset {offset}", message.subject);
+        Ok(Some(self.connection.message(message.message, place)))
+    }
+
+    fn offsets(&self) -> Offsets {
+        [(self.name.clone(), self.next_offset)].into()
+    }
+}
+
+impl Outlet for Connection {
+    fn send(&mut self, events: &[Outgoing]) -> Result<(), String> {
+        let (link, jetstream, mut confirmations) = (&self.endpoint.link, self.jetstream(), Vec::new());
+        self.check()?;
+        finish(link.timeout, async {
+            for event in events {
+                let (subject, mut headers, payload) =
+                    (link.topic.fill(event)?, HeaderMap::new(), event.json.clone().into());
+                headers.insert(header::NATS_MESSAGE_ID, event.id.as_str());
+                match &link.stream {
+                    Some(name) => {
+                        headers.insert(header::NATS_EXPECTED_STREAM, name.as_str());
+                        confirmations.push(
+                            jetstream
+                                .publish_with_headers(subject, headers, payload)
+                                .await
+                                .map_err(failed("publish"))?,
+                        );
+                    }
+                    None => self
+                        .client
+                        .publish_with_headers(subject, headers, payload)
+                        .await
+                        .map_err(failed("publish"))?,
+                }
+            }
+            for confirmation in confirmations {
+                confirmation.await.map_err(failed("publish"))?;
+            }
+            self.client.flush().await.map_err(failed("publish"))
+        })?;
+        self.check()
+    }
+
+    fn is_connected(&mut self) -> Result<bool, String> {
+        self.check().map(|()| true)
+    }
+}

@@ -1,0 +1,169 @@
+//! Each source reads its broker on a thread of its own. It acknowledges a batch once that is synced, and only
+//! then takes the next, so a slow engine holds the broker back.
+
+mod events;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use eventlets_connect::{Inlet, Offsets};
+use eventlets_node::Prepared;
+use parking_lot::Mutex;
+
+use crate::backoff::Backoff;
+use crate::deployed::Deployed;
+use crate::driver::{Turn, slice};
+use crate::shared::Shared;
+use events::Gathered;
+
+const BATCH_MESSAGES: u64 = 1000;
+const BATCH_BYTES: usize = 4 << 20;
+/// How long a stop or a deployment goes unnoticed.
+const PATIENCE: Duration = Duration::from_millis(200);
+/// A trickle of messages does not keep a batch open for longer.
+const LINGER: Duration = Duration::from_millis(10);
+const CLOSE_WITHIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub(crate) struct Health {
+    pub is_connected: bool,
+    /// Why the last connection ended, until there is another.
+    pub error: Option<String>,
+    pub messages: u64,
+    pub failures: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Sources(Mutex<BTreeMap<String, Arc<Mutex<Health>>>>);
+
+impl Sources {
+    /// Starts those of the deployed app that are new. The others go on, or end if they are gone.
+    pub fn update(&self, shared: &Arc<Shared>) {
+        let (mut sources, deployed) = (self.0.lock(), shared.deployed());
+        sources.retain(|name, _| deployed.sources.contains_key(name));
+        for name in deployed.sources.keys() {
+            sources.entry(name.clone()).or_insert_with(|| {
+                let source = Source { name: name.clone(), health: Arc::default(), shared: shared.clone() };
+                let health = source.health.clone();
+                shared.runtime.spawn_blocking(move || source.follow());
+                health
+            });
+        }
+    }
+
+    pub fn list(&self) -> Vec<(String, Health)> {
+        self.0.lock().iter().map(|(name, health)| (name.clone(), health.lock().clone())).collect()
+    }
+
+    /// Lets a server that stops acknowledge what it has taken, which would otherwise come again.
+    pub fn await_closing(&self) {
+        let start = Instant::now();
+        while start.elapsed() < CLOSE_WITHIN && self.list().iter().any(|(_, health)| health.is_connected) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+struct Source {
+    name: String,
+    health: Arc<Mutex<Health>>,
+    shared: Arc<Shared>,
+}
+
+impl Source {
+    fn is_wanted(&self) -> bool {
+        Arc::strong_count(&self.health) > 1 && !self.shared.ending.is_stopping()
+    }
+
+    fn follow(&self) {
+        let mut backoff = Backoff::default();
+        while self.is_wanted() {
+            let (start, messages) = (Instant::now(), self.health.lock().messages);
+            let (result, mut health) = (self.read(&self.shared.deployed()), self.health.lock());
+            let was_connected = std::mem::take(&mut health.is_connected);
+            let Some(error) = result.err().filter(|_| !self.shared.ending.is_stopping()) else { continue };
+            health.failures += 1;
+            if health.error.replace(error.clone()).as_ref() != Some(&error) {
+                tracing::warn!(source = self.name, error, "a source fails, and will be retried");
+            }
+            let got_on = health.messages > messages || was_connected && start.elapsed() > 10 * PATIENCE;
+            drop(health);
+            backoff.wait(got_on, &self.shared, || self.is_wanted());
+        }
+    }
+
+    /// Until it fails, or a deployment changes it.
+    fn read(&self, deployed: &Deployed) -> Result<(), String> {
+        let (shared, name) = (&self.shared, self.name.clone());
+        let settings = deployed.sources.get(&name).ok_or("it is no longer configured")?;
+        let asked = shared.ask(Turn::Input, move |driver| Ok(driver.node.offsets(&name)));
+        let mut saved = shared.runtime.block_on(asked).map_err(|problem| problem.detail)?;
+        let mut inlet =
+            deployed.connections.subscribe(&self.name, &shared.client_name('i', &self.name), &saved)?;
+        // Where it starts must outlast a crash, or `latest` would mean a later time then.
+        self.commit(Gathered::default(), &mut *inlet, &mut saved)?;
+        tracing::info!(source = self.name, "a source is connected");
+        let mut health = self.health.lock();
+        (health.is_connected, health.error) = (true, None);
+        drop(health);
+
+        while let Some(current) = Some(shared.deployed())
+            .filter(|current| self.is_wanted() && current.sources.get(&self.name) == Some(settings))
+        {
+            let (mut gathered, mut since) = (Gathered::default(), None::<Instant>);
+            let ended = loop {
+                if gathered.messages >= BATCH_MESSAGES
+                    || gathered.bytes >= BATCH_BYTES
+                    || since.is_some_and(|since| since.elapsed() > LINGER)
+                {
+                    break Ok(());
+                }
+                match inlet.receive(if since.is_some() { Duration::ZERO } else { PATIENCE }) {
+                    Ok(Some(message)) => {
+                        gathered.add(&self.name, settings.event_type.as_deref(), &message, &current.reader)
+                    }
+                    other => break other.map(drop),
+                }
+                since.get_or_insert_with(Instant::now);
+            };
+            // A broker that keeps no track would not send these again, and one that does would send them twice.
+            if ended.is_ok() || !inlet.redelivers() {
+                self.commit(gathered, &mut *inlet, &mut saved)?;
+            }
+            ended?;
+        }
+        inlet.close();
+        Ok(())
+    }
+
+    /// Logs the events and the offsets after them as one.
+    fn commit(&self, gathered: Gathered, inlet: &mut dyn Inlet, saved: &mut Offsets) -> Result<(), String> {
+        let (Gathered { block, unreadable, messages, .. }, mut offsets) = (gathered, inlet.offsets());
+        offsets.retain(|place, offset| saved.get(place) != Some(offset));
+        if messages == 0 && offsets.is_empty() {
+            return inlet.acknowledge();
+        }
+        let (shared, name, before, rejects) =
+            (&self.shared, self.name.clone(), saved.clone(), unreadable.len());
+        let mut prepared = Prepared::new(&shared.deployed().app, block);
+        saved.extend(offsets.clone());
+        (prepared.unreadable, prepared.offsets) =
+            (unreadable, Some((name.clone(), offsets)).filter(|(_, moved)| !moved.is_empty()));
+        shared.limits.backlog.note_arrival();
+        let taken = shared.order(Turn::Input, move |driver, reply| {
+            // An earlier reader of the same name may have had a last batch on its way.
+            let is_in_step = driver.node.offsets(&name) == before;
+            let receipt = is_in_step.then(|| driver.node.take_events(prepared, &mut slice())).transpose()?;
+            driver.reply_once_handled(reply, receipt)
+        });
+        let receipt = shared
+            .runtime
+            .block_on(taken)
+            .map_err(|problem| problem.detail)?
+            .ok_or("another reader has moved its offsets")?;
+        shared.metrics.count_batch(&receipt, rejects);
+        self.health.lock().messages += messages;
+        inlet.acknowledge()
+    }
+}
