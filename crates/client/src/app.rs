@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use crate::args::{DeployArgs, RollbackArgs, UndeployArgs, VersionsArgs};
+use crate::args::{DeployArgs, RollbackArgs, TableArgs, UndeployArgs};
 use crate::json::{Json, Object};
 use crate::request::Request;
 use crate::server::{FailureKind, Server};
@@ -90,7 +90,7 @@ pub(crate) fn undeploy(args: &UndeployArgs) -> Result<(), Stop> {
     Ok(())
 }
 
-pub(crate) fn versions(args: &VersionsArgs) -> Result<(), Stop> {
+pub(crate) fn versions(args: &TableArgs) -> Result<(), Stop> {
     let answer: Object = Server::new(&args.remote)?.fetch(&Request::get(&["app", "versions"]))?;
     if args.json {
         return terminal::print_json(&answer.get::<Vec<Json>>("versions")?);

@@ -15,7 +15,7 @@ pub enum Command {
     /// Deploy an app to a server, keeping live state
     Deploy(DeployArgs),
     /// List the deployed versions of the app
-    Versions(VersionsArgs),
+    Versions(TableArgs),
     /// Go back to an earlier version of the app
     Rollback(RollbackArgs),
     /// Remove an eventlet and its instances
@@ -40,6 +40,8 @@ pub enum Command {
     Pause(SwitchArgs),
     /// Resume an instance, an eventlet, or all of them
     Resume(SwitchArgs),
+    /// Show a cluster's nodes, and each partition's owner and lag
+    Cluster(TableArgs),
     /// Print the server's clock, or advance its event time
     Clock(ClockArgs),
     /// Print the unreadable records and failed hooks that a server keeps
@@ -81,7 +83,7 @@ pub struct DeployArgs {
 }
 
 #[derive(Args)]
-pub struct VersionsArgs {
+pub struct TableArgs {
     /// Print JSON Lines instead of a table
     #[arg(long)]
     pub(crate) json: bool,

@@ -3,6 +3,7 @@
 mod app;
 mod args;
 mod backup;
+mod cluster;
 mod control;
 mod dead_letters;
 mod json;
@@ -57,6 +58,7 @@ fn dispatch(command: Command, local: &Local<'_>) -> Result<Outcome, Stop> {
         Command::Remove(args) => control::end("remove", &args),
         Command::Pause(args) => control::switch("pause", &args),
         Command::Resume(args) => control::switch("resume", &args),
+        Command::Cluster(args) => cluster::show(&args),
         Command::Clock(args) => control::clock(&args),
         Command::DeadLetters(args) => dead_letters::list(&args),
         Command::Discard(args) => dead_letters::discard(&args),

@@ -29,6 +29,11 @@ impl Stamp {
     pub fn time(&self) -> Millis {
         self.at
     }
+
+    /// The position of the input that led to it, unless the clock did.
+    pub fn input(&self) -> Option<u64> {
+        if let Cause::Input(position) = self.cause { Some(position) } else { None }
+    }
 }
 
 /// A hook that failed, or an event that could not be kept.
@@ -122,7 +127,7 @@ enum Entry {
 pub struct Effects {
     pub(crate) lines: Vec<u8>,
     entries: Vec<(Stamp, Entry)>,
-    /// One for each published event, in an engine with a shelf.
+    /// One for each published event, in an engine with a shelf. In a cluster, the internal ones have one too.
     pub sources: Vec<Source>,
     pub questions: Vec<Question>,
     pub steps: Vec<Step>,

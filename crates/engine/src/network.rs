@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::{App, Audience};
+use crate::{App, Audience, Prototype};
 
 /// Eventlets are named by their index in [`App::prototypes`].
 pub struct Network<'a> {
@@ -15,6 +15,19 @@ pub struct Network<'a> {
 
 impl<'a> Network<'a> {
     pub fn of(app: &'a App) -> Self {
+        Self::by(app, |prototype| prototype.publishes.clone().unwrap_or_default())
+    }
+
+    /// Without an advertisement it goes by the types that the source visibly publishes.
+    pub(crate) fn likely(app: &'a App) -> Self {
+        Self::by(app, |prototype| match (&prototype.audience, &prototype.publishes) {
+            (Audience::Output | Audience::Monitor { .. }, _) => Vec::new(),
+            (_, Some(advertised)) => advertised.clone(),
+            (_, None) => prototype.program.published_types().into_iter().map(|(name, _)| name).collect(),
+        })
+    }
+
+    fn by(app: &'a App, published: impl Fn(&Prototype) -> Vec<String>) -> Self {
         let mut network = Self { app, by_type: HashMap::new(), of_any_type: Vec::new(), feeds: Vec::new() };
         for (id, prototype) in app.prototypes().iter().enumerate() {
             match prototype.subscriptions().map(|filter| filter.required_types()).collect::<Option<Vec<_>>>()
@@ -26,11 +39,11 @@ impl<'a> Network<'a> {
                 None => network.of_any_type.push(id),
             }
         }
-        let mut consumers = HashMap::<&str, Vec<usize>>::new();
+        let mut consumers = HashMap::<String, Vec<usize>>::new();
         for (id, prototype) in app.prototypes().iter().enumerate() {
             let mut fed = BTreeSet::new();
-            for event_type in prototype.publishes.iter().flatten() {
-                fed.extend(&*consumers.entry(event_type).or_insert_with(|| network.consumers(event_type)));
+            for event_type in published(prototype) {
+                fed.extend(&*consumers.entry(event_type).or_insert_with_key(|name| network.consumers(name)));
             }
             if let Audience::Monitor { eventlet, .. } = &prototype.audience {
                 fed.extend(app.id_of(eventlet));
@@ -57,6 +70,35 @@ impl<'a> Network<'a> {
             frontier.extend(self.feeds[id].iter().filter(|&&fed| reached.insert(fed)));
         }
         reached
+    }
+
+    /// By eventlet, the length of the longest chain that feeds it. The link that closes a cycle does not count.
+    pub(crate) fn levels(&self) -> Vec<usize> {
+        let (count, mut finished) = (self.feeds.len(), Vec::new());
+        let (mut is_seen, mut levels) = (vec![false; count], vec![0; count]);
+        for root in 0..count {
+            let mut path = Vec::from_iter(
+                (!std::mem::replace(&mut is_seen[root], true)).then(|| (root, self.feeds[root].iter())),
+            );
+            while let Some((id, rest)) = path.last_mut() {
+                match rest.find(|&&fed| !std::mem::replace(&mut is_seen[fed], true)) {
+                    Some(&fed) => path.push((fed, self.feeds[fed].iter())),
+                    None => {
+                        finished.push(*id);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        let mut is_settled = vec![false; count];
+        for &id in finished.iter().rev() {
+            is_settled[id] = true;
+            self.feeds[id]
+                .iter()
+                .filter(|&&fed| !is_settled[fed])
+                .for_each(|&fed| levels[fed] = levels[fed].max(levels[id] + 1));
+        }
+        levels
     }
 
     /// Publishers before those they feed, otherwise by name. In a cycle nobody is before another.

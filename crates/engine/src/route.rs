@@ -6,7 +6,7 @@ use eventlets_expr::PredicateIndex;
 use eventlets_model::key::stable_name_hash;
 use eventlets_model::{Event, KeyBuf};
 
-use crate::{App, Prototype};
+use crate::{App, Audience, Prototype};
 
 /// How many partitions the instances of an app are spread over.
 pub const PARTITIONS: u16 = 256;
@@ -66,6 +66,28 @@ impl Monitors {
 }
 
 impl App {
+    /// The same as [`route`](Self::route), for an event that the eventlet `publisher` published.
+    pub fn route_published(
+        &self,
+        publisher: u32,
+        event: Event<'_>,
+        candidates: &mut Vec<u32>,
+        mut visit: impl FnMut(Route),
+    ) {
+        match &self.prototypes()[publisher as usize].audience {
+            Audience::Output => {}
+            Audience::Monitor { eventlet, key } => self
+                .id_of(eventlet)
+                .into_iter()
+                .for_each(|id| visit(self.monitors.route_to(id as u32, key.key_of(event), false, false))),
+            _ => self.route(event, candidates, |route| {
+                if self.may_feed(publisher as usize, route.eventlet as usize) {
+                    visit(route);
+                }
+            }),
+        }
+    }
+
     /// Hands `visit` the event's routes in eventlet order. `candidates` is scratch space.
     #[inline]
     pub fn route(&self, event: Event<'_>, candidates: &mut Vec<u32>, mut visit: impl FnMut(Route)) {

@@ -43,3 +43,11 @@ pub(crate) fn time_to_bytes(time: Millis) -> [u8; 8] {
 pub(crate) fn time_from_bytes(bytes: [u8; 8]) -> Millis {
     Millis::from_be_bytes(bytes) ^ Millis::MIN
 }
+
+/// The eventlet and the key's text that an entry belongs to, and whether it is the record. `None` for any other.
+pub fn owner_of(entry: &[u8]) -> Option<(&str, &str, bool)> {
+    let (kind @ (b'i' | b't'), rest) = entry.split_first()? else { return None };
+    let (eventlet, rest) = rest.split_at(rest.iter().position(|&byte| byte == 0)?);
+    let key = rest.get(if *kind == b'i' { 1 } else { 9 }..)?;
+    Some((str::from_utf8(eventlet).ok()?, str::from_utf8(key).ok()?, *kind == b'i'))
+}

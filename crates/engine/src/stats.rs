@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use eventlets_model::Origin;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stats {
     /// Events that passed the filter.
     pub matched: u64,

@@ -67,6 +67,12 @@ impl TryFrom<StoredEvent> for OwnedEvent {
 }
 
 impl Event<'_> {
+    /// The time of the stored event that `bytes` start with.
+    pub fn stored_time(bytes: &[u8]) -> Option<crate::Millis> {
+        let (flags, rest) = bytes.split_first()?;
+        rest.first_chunk().filter(|_| flags & HAS_TIME != 0).map(|time| i64::from_le_bytes(*time))
+    }
+
     /// Appends the stored form, which leaves out the origin.
     #[inline]
     pub fn store(self, out: &mut Vec<u8>) {

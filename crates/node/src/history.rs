@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eventlets_engine::Trigger;
 use eventlets_model::{Block, Event, Millis, Typing, json};
-use eventlets_store::{Log, Reader};
+use eventlets_store::{Log, Position, Reader};
 
 use crate::record::{Input, Record};
 use crate::{Id, Output, Result};
@@ -63,7 +63,44 @@ impl Entry<'_> {
     }
 }
 
-pub struct History {
+/// A log with events in it: that of a server, or that of a cluster.
+pub trait Chronicle: Send + Sync {
+    /// Where retained history begins.
+    fn start(&self) -> Position;
+
+    /// All before this position is durable.
+    fn end(&self) -> Position;
+
+    /// Starts at `cursor`, which is checked by the first read.
+    fn history(&self, cursor: Id, kinds: Kinds) -> Box<dyn History>;
+}
+
+pub trait History: Send {
+    /// Where reading goes on.
+    fn cursor(&self) -> Id;
+
+    fn is_at_end(&self) -> bool;
+
+    /// Hands the events of the next record to `visit`, until that says `false`. Returns about how large the
+    /// record is, or `None` at the end of the log.
+    fn read_record(&mut self, visit: &mut dyn FnMut(Entry<'_>) -> bool) -> Result<Option<usize>>;
+}
+
+impl Chronicle for Arc<Log> {
+    fn start(&self) -> Position {
+        Log::start(self)
+    }
+
+    fn end(&self) -> Position {
+        Log::end(self)
+    }
+
+    fn history(&self, cursor: Id, kinds: Kinds) -> Box<dyn History> {
+        Box::new(Records { log: self.clone(), reader: None, cursor, kinds, block: Block::default() })
+    }
+}
+
+struct Records {
     log: Arc<Log>,
     /// `None` where the cursor is within a record.
     reader: Option<Reader>,
@@ -72,29 +109,22 @@ pub struct History {
     block: Block,
 }
 
-impl History {
-    /// Starts at `cursor`, which is checked by the first read.
-    pub fn new(log: &Arc<Log>, cursor: Id, kinds: Kinds) -> Self {
-        Self { log: log.clone(), reader: None, cursor, kinds, block: Block::default() }
-    }
-
-    /// Where reading goes on.
-    pub fn cursor(&self) -> Id {
+impl History for Records {
+    fn cursor(&self) -> Id {
         self.cursor
     }
 
-    pub fn is_at_end(&self) -> bool {
+    fn is_at_end(&self) -> bool {
         self.cursor.position >= self.log.end()
     }
 
-    /// Hands the events of the next record to `visit`, until that says `false`. `false` at the end of the log.
-    pub fn read_record(&mut self, mut visit: impl FnMut(Entry<'_>) -> bool) -> Result<bool> {
+    fn read_record(&mut self, visit: &mut dyn FnMut(Entry<'_>) -> bool) -> Result<Option<usize>> {
         let mut reader = self.reader.take().map_or_else(|| self.log.read(self.cursor.position), Ok)?;
         let Some((position, bytes)) = reader.next()? else {
             self.reader = Some(reader);
-            return Ok(false);
+            return Ok(None);
         };
-        let record = Record::read(position, bytes)?;
+        let (record, size) = (Record::read(position, bytes)?, Some(bytes.len()));
         let (first, received) = (self.cursor.index, record.input.event_count());
         if let Input::Events(batch) = &record.input
             && self.kinds != Kinds::Published
@@ -106,7 +136,7 @@ impl History {
                 let id = Id::from(event.origin());
                 self.cursor = id.successor();
                 if !visit(Entry { id, event, time: event.time().unwrap_or(clock), output: None }) {
-                    return Ok(true);
+                    return Ok(size);
                 }
             }
         }
@@ -123,11 +153,11 @@ impl History {
             }
             self.block.number_from(id.into());
             if !visit(Entry { id, event: self.block.event(0), time: output.time, output: Some(&output) }) {
-                return Ok(true);
+                return Ok(size);
             }
         }
         self.cursor = Id::first_at(reader.position());
         self.reader = Some(reader);
-        Ok(true)
+        Ok(size)
     }
 }

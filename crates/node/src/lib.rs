@@ -5,12 +5,15 @@
 //! acknowledgement, an event or a call, before that record is synced. Recovery runs the records
 //! since the last checkpoint again, and takes from them whatever could come out differently.
 
+mod calls;
 mod history;
 mod keys;
 mod ledger;
 mod node;
+mod parcel;
 mod past;
 mod record;
+mod search;
 mod subscription;
 
 use std::collections::BTreeMap;
@@ -20,11 +23,18 @@ use eventlets_engine::{Answer, App, Ask, Question, Step};
 use eventlets_model::Millis;
 use eventlets_store::{Changes, Frames, View};
 
-pub use history::{Entry, History, Kinds};
+pub use calls::Calls;
+pub use history::{Chronicle, Entry, History, Kinds};
 pub use keys::{instances, letters, version, versions};
-pub use node::{Clock, Idempotency, Node, Order, Plan, Prepared, Receipt, Recovery, Settings, Vetting};
-pub use past::{Comparison, Past, Timeline, logged_replies};
-pub use record::{Deployment, Id, Letter, LetterCause, Output, Version};
+pub use node::{
+    Action, Belongings, Clock, Content, Done, Idempotency, MAX_LAPS, Node, Order, Part, Piece, Plan,
+    Prepared, Receipt, Recovery, Settings, Share, Turn, Vetting, carry_history, carry_output, letter_id,
+    partition_of_letter, partition_of_receipt, rehouse,
+};
+pub use parcel::{Carried, Parcel, Post, Published, Received};
+pub use past::{Comparison, Past, Replies, Scratch, Timeline, Trial, logged_replies, rows_read};
+pub use record::{Deployment, Id, Letter, LetterCause, Output, Version, decode, encode, encoded};
+pub use search::{Found, InstanceSearch, LetterSearch};
 pub use subscription::{Selection, Subscription};
 
 /// The files of an app, by their path within its folder.

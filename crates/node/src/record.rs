@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use compact_str::CompactString;
-use eventlets_engine::{Answer, Ask, Command, DeadLetter, Lineage, Question, Trigger};
+use eventlets_engine::{Answer, Ask, Command, DeadLetter, Lineage, Question, Source, Trigger};
 use eventlets_model::key::KeyShape;
 use eventlets_model::{Block, Diagnostic, Key, KeyBuf, Millis, Origin, excerpt};
 use eventlets_store::Position;
@@ -28,9 +28,13 @@ impl Id {
         Self { position, index: 0 }
     }
 
+    pub fn plus(self, count: u32) -> Self {
+        Self { index: self.index.saturating_add(count), ..self }
+    }
+
     /// As a cursor, it starts right after this one.
     pub fn successor(self) -> Self {
-        Self { index: self.index.saturating_add(1), ..self }
+        self.plus(1)
     }
 }
 
@@ -70,6 +74,8 @@ pub(crate) struct Record {
     pub wall: Millis,
     /// The engine's clock before it.
     pub from: Millis,
+    /// In a cluster.
+    pub turn: Option<crate::Turn>,
     pub input: Input,
     pub outcome: Outcome,
 }
@@ -80,18 +86,18 @@ impl Record {
     }
 }
 
-pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: impl FnOnce() -> String) -> Result<T> {
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: impl FnOnce() -> String) -> Result<T> {
     postcard::from_bytes(bytes).map_err(|error| {
         Error::Other(format!("cannot read {}: {error}; did a later version write it?", what()))
     })
 }
 
 /// None of the stored types can fail to be written.
-pub(crate) fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
+pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     let _ = postcard::to_io(value, out);
 }
 
-pub(crate) fn encoded(value: &impl Serialize) -> Vec<u8> {
+pub fn encoded(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
     encode(value, &mut bytes);
     bytes
@@ -132,6 +138,10 @@ pub(crate) enum Input {
         sink: String,
         cursor: Id,
     },
+    /// In a cluster, the share of this turn. Its events, and those that it publishes, are not in the record.
+    Share,
+    /// Nothing. Its published events are from the cluster that this was a backup of.
+    Carried,
 }
 
 impl Input {
@@ -222,7 +232,19 @@ pub struct Output<'a> {
     pub line: &'a [u8],
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    pub(crate) fn of(eventlet: &'a str, source: &'a Source, line: &'a [u8]) -> Self {
+        let Source { time, key, trigger, .. } = source;
+        Self {
+            time: *time,
+            eventlet,
+            key_text: &key.text,
+            key_shape: key.shape,
+            trigger: trigger.clone(),
+            line,
+        }
+    }
+
     pub fn key(&self) -> Key<'_> {
         Key { text: self.key_text, shape: self.key_shape }
     }
@@ -264,9 +286,16 @@ pub struct Deployment {
     pub(crate) sinks: Vec<String>,
     /// A hash of the app on the command line, if that is where it came from.
     pub(crate) given: Option<u64>,
+    /// In a cluster, that of each eventlet.
+    pub(crate) stages: Vec<u16>,
 }
 
 impl Deployment {
+    pub(crate) fn of(files: &Files, lineages: Vec<Lineage>) -> Self {
+        let files = files.iter().map(|(name, bytes)| (name.clone(), bytes.clone().into())).collect();
+        Self { files, lineages, migrates: false, sinks: Vec::new(), given: None, stages: Vec::new() }
+    }
+
     pub fn files(&self) -> Files {
         self.files.iter().map(|(name, bytes)| (name.clone(), bytes.to_vec())).collect()
     }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use eventlets_engine::{Delivery, is_unchanged};
 use eventlets_model::{Event, OwnedEvent};
-use eventlets_store::{Log, Position};
+use eventlets_store::Position;
 
-use crate::{History, Id, Kinds, Result};
+use crate::{Chronicle, History, Id, Kinds, Result};
 
 /// One poll reads about this much of the log at most.
-const BYTES_PER_POLL: u64 = 1 << 20;
+const BYTES_PER_POLL: usize = 1 << 20;
 
 pub type Selection = Arc<dyn Fn(Event<'_>) -> bool + Send + Sync>;
 
 pub struct Subscription {
-    history: History,
+    history: Box<dyn History>,
     selects: Selection,
     policy: Delivery,
     time_fields: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Subscription {
 impl Subscription {
     /// `policy` applies to the events from `cursor` up to the present end of the log.
     pub fn new(
-        log: &Arc<Log>,
+        log: &dyn Chronicle,
         cursor: Id,
         kinds: Kinds,
         selects: Selection,
@@ -37,7 +37,7 @@ impl Subscription {
     ) -> Self {
         let absent_until = log.end();
         let cursor = if policy == Delivery::No { Id::first_at(absent_until) } else { cursor };
-        let (history, time_fields) = (History::new(log, cursor, kinds), time_fields.to_vec());
+        let (history, time_fields) = (log.history(cursor, kinds), time_fields.to_vec());
         Self { history, selects, policy, time_fields, absent_until, latest: None, withheld: None }
     }
 
@@ -52,16 +52,16 @@ impl Subscription {
 
     /// The next events, each as its id and its JSON. There may be none, short of the end.
     pub fn poll(&mut self) -> Result<Vec<(Id, Vec<u8>)>> {
-        let (mut events, start) = (Vec::new(), self.history.cursor().position);
+        let (mut events, mut bytes) = (Vec::new(), 0);
         let Self { history, selects, policy, time_fields, absent_until, latest, withheld } = self;
         loop {
             if history.cursor().position >= *absent_until {
                 events.extend(withheld.take());
             }
-            if history.cursor().position - start > BYTES_PER_POLL {
+            if bytes > BYTES_PER_POLL {
                 return Ok(events);
             }
-            let had_record = history.read_record(|entry| {
+            let size = history.read_record(&mut |entry| {
                 let policy = if entry.id.position < *absent_until { *policy } else { Delivery::Full };
                 let is_repeat = |latest: OwnedEvent| is_unchanged(latest.event(), entry.event, time_fields);
                 if selects(entry.event)
@@ -78,9 +78,8 @@ impl Subscription {
                 }
                 true
             })?;
-            if !had_record {
-                return Ok(events);
-            }
+            let Some(size) = size else { return Ok(events) };
+            bytes += size;
         }
     }
 }

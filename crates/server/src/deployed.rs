@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use eventlets_connect::{Connections, Settings, Source};
-use eventlets_engine::{App, Delivery, Prototype};
+use eventlets_engine::{Answer, App, Ask, Delivery, Prototype, Question, Target};
 use eventlets_expr::Filter;
 use eventlets_input::{BodyReader, Options, TimeUse};
 
+use crate::metrics::Counts;
 use crate::{Clock, Config, Files};
 
 pub(crate) struct Deployed {
@@ -56,5 +57,42 @@ impl Deployed {
 
     pub fn sink_names(&self) -> Vec<String> {
         self.sinks.keys().cloned().collect()
+    }
+
+    pub fn concurrency(&self, target: Target, name: &str) -> usize {
+        self.connections.concurrency(target_of(target), name)
+    }
+
+    pub fn cached(&self, ask: &Ask) -> Option<Answer> {
+        (ask.target == Target::Table)
+            .then(|| self.connections.cached(&ask.name, &ask.request))
+            .flatten()
+            .map(Ok)
+    }
+
+    /// Asks a service or a database, and blocks. `server` is the id of the data folder or of the cluster.
+    pub fn answer(&self, Question { id, key, ask, .. }: &Question, server: u64, counts: &Counts) -> Answer {
+        // After a restore, ids are used again; the hash keeps other requests from passing for repeats.
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(
+            ask.request.as_bytes(),
+            xxhash_rust::xxh3::xxh3_64(key.text.as_bytes()),
+        );
+        let idempotency_key = &format!("{server:016x}-{id}-{:08x}", hash as u32);
+        let question = eventlets_connect::Question {
+            target: target_of(ask.target),
+            name: &ask.name,
+            request: &ask.request,
+            idempotency_key,
+        };
+        let answer = self.connections.answer(&question);
+        counts.count_call(&ask.name, answer.is_ok());
+        answer
+    }
+}
+
+pub(crate) fn target_of(target: Target) -> eventlets_connect::Target {
+    match target {
+        Target::Service => eventlets_connect::Target::Service,
+        Target::Table => eventlets_connect::Target::Table,
     }
 }

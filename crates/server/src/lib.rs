@@ -5,13 +5,17 @@
 //! decode, route   runs hooks    one sync a group
 //!                    └────────► the checkpointer
 //! ```
+//!
+//! In a cluster, a [`Cluster`](eventlets_cluster::Cluster) takes the place of those three.
 
 mod api;
+mod backend;
 mod backlog;
 mod backoff;
 mod deployed;
 mod driver;
 mod metrics;
+mod notices;
 mod pace;
 mod problem;
 mod shared;
@@ -25,6 +29,7 @@ use std::sync::Arc;
 use eventlets_engine::App;
 use eventlets_model::Millis;
 
+pub use eventlets_cluster::Connection;
 pub use eventlets_gate::{Tls, TokenSpec};
 pub use eventlets_node::{Clock, Files};
 pub use eventlets_store::{Folder, Retention};
@@ -38,7 +43,16 @@ pub struct Loaded {
 /// Loads an app, and names each file in messages as `Files` does.
 pub type Loader = Arc<dyn Fn(&Files) -> Result<Loaded, String> + Send + Sync>;
 
+pub struct ClusterConfig {
+    pub connection: Connection,
+    /// `None` for the machine's name and the port.
+    pub node_name: Option<String>,
+    pub partitions: Option<u16>,
+    pub replicas: Option<u8>,
+}
+
 pub struct Config {
+    pub cluster: Option<ClusterConfig>,
     pub data: PathBuf,
     pub listen: String,
     pub tls: Option<Tls>,

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use eventlets_engine::{Engine, Standing, Stats, Status};
-use eventlets_node::{Id, Node, Receipt};
+use eventlets_cluster::{Cluster, Reading};
+use eventlets_engine::{Engine, Stats, Status};
+use eventlets_node::{Node, Receipt};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -25,6 +26,16 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
         .into()
 }
 
+struct Latencies(Family<Labels, Histogram>);
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self(Family::new_with_constructor(
+            (|| Histogram::new(exponential_buckets(0.000_25, 2.0, 17))) as fn() -> _,
+        ))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Counts {
     pub received: Counter,
@@ -34,16 +45,21 @@ pub(crate) struct Counts {
     pub overloads: Counter,
     pub checkpoints: Counter,
     calls: Family<Labels, Counter>,
+    latencies: Latencies,
 }
 
 impl Counts {
+    pub fn latency_of(&self, eventlet: &str) -> Histogram {
+        self.latencies.0.get_or_create_owned(&labels([("eventlet", eventlet)]))
+    }
+
     pub fn count_batch(&self, receipt: &Receipt, rejects: usize) {
         self.received.inc_by(receipt.accepted.into());
         self.late.inc_by(receipt.late.into());
         self.strays.inc_by(receipt.strays.into());
         self.unreadable.inc_by(rejects as u64);
         if receipt.strays > 0 {
-            tracing::warn!(events = receipt.strays, batch = %Id::first_at(receipt.position), "stray dates did not move the clock");
+            tracing::warn!(events = receipt.strays, batch = %receipt.first, "stray dates did not move the clock");
         }
     }
 
@@ -66,22 +82,12 @@ pub(crate) struct EventletMetrics {
     pace: Pace,
 }
 
-impl Default for EventletMetrics {
-    fn default() -> Self {
-        let latencies = Family::<_, _>::new_with_constructor(
-            (|| Histogram::new(exponential_buckets(0.000_25, 2.0, 17))) as fn() -> _,
-        );
-        Self {
-            carried: HashMap::new(),
-            latencies,
-            seen: Vec::new(),
-            oldest_input: None,
-            pace: Pace::default(),
-        }
-    }
-}
-
 impl EventletMetrics {
+    pub fn new(counts: &Counts) -> Self {
+        let (carried, seen, oldest_input, pace) = Default::default();
+        Self { carried, latencies: counts.latencies.0.clone(), seen, oldest_input, pace }
+    }
+
     pub fn carry_over(&mut self, engine: &Engine) {
         for (prototype, stats) in engine.app().prototypes().iter().zip(engine.stats()) {
             self.carried.entry(prototype.name.clone()).or_default().absorb(stats);
@@ -118,13 +124,6 @@ impl EventletMetrics {
     }
 }
 
-/// An eventlet's counts since the server started, and its instances now.
-pub(crate) struct Reading {
-    pub name: String,
-    pub stats: Stats,
-    pub standing: Standing,
-}
-
 pub(crate) fn readings(driver: &Driver) -> Vec<Reading> {
     let engine = driver.node.engine();
     let all = engine.app().prototypes().iter().zip(engine.stats()).zip(engine.standings());
@@ -136,11 +135,11 @@ pub(crate) fn readings(driver: &Driver) -> Vec<Reading> {
     .collect()
 }
 
-pub(crate) fn of_driver(driver: &Driver) -> Registry {
-    let (mut registry, readings) = (Registry::with_prefix("eventlets"), readings(driver));
+fn of_eventlets(readings: &[Reading]) -> Registry {
+    let mut registry = Registry::with_prefix("eventlets");
     let mut count = |name, help, read: fn(&Stats) -> u64| {
         let family = Family::<Labels, Counter>::default();
-        for reading in &readings {
+        for reading in readings {
             family.get_or_create(&labels([("eventlet", &reading.name)])).inc_by(read(&reading.stats));
         }
         registry.register(name, help, family);
@@ -157,7 +156,7 @@ pub(crate) fn of_driver(driver: &Driver) -> Registry {
     count("instances_removed", "Instances removed, for any reason", |stats| stats.removed);
 
     let [instances, kept] = <[Family<Labels, Gauge>; 2]>::default();
-    for Reading { name, standing, .. } in &readings {
+    for Reading { name, standing, .. } in readings {
         for status in Status::ALL {
             instances
                 .get_or_create(&labels([("eventlet", name), ("status", status.as_str())]))
@@ -167,10 +166,39 @@ pub(crate) fn of_driver(driver: &Driver) -> Registry {
     }
     registry.register("instances", "Instances, in memory or on disk", instances);
     registry.register("lag_events", "Events that are kept for its paused or waiting instances", kept);
-    let help = "From queueing events until their effects are synced, for the oldest of each commit";
-    registry.register("latency_seconds", help, driver.metrics.latencies.clone());
+    registry
+}
 
-    let node = &driver.node;
+/// `readings` are those of this node's partitions.
+pub(crate) fn of_cluster(cluster: &Cluster, readings: &[Reading]) -> Registry {
+    let (mut registry, status) = (of_eventlets(readings), cluster.status());
+    let own = status.nodes.iter().find(|node| node.is_this).map_or(&[][..], |node| &node.partitions);
+    let (bytes, seconds) = (
+        Family::<Labels, Gauge>::default(),
+        Family::<Labels, Gauge<f64, std::sync::atomic::AtomicU64>>::default(),
+    );
+    for (number, partition) in status.partitions.iter().enumerate() {
+        let labels = labels([("partition", &number.to_string())]);
+        bytes.get_or_create(&labels).set(partition.lag_bytes as i64);
+        seconds.get_or_create(&labels).set(partition.lag_ms as f64 / 1000.0);
+    }
+    registry.register(
+        "cluster_nodes",
+        "The members of the cluster",
+        ConstGauge::new(status.nodes.len() as i64),
+    );
+    registry.register(
+        "partitions",
+        "The partitions that run on this node",
+        ConstGauge::new(own.len() as i64),
+    );
+    registry.register("partition_lag_bytes", "How much of the log a partition has yet to handle", bytes);
+    registry.register("partition_lag_seconds", "How old the oldest of that is", seconds);
+    registry
+}
+
+pub(crate) fn of_driver(driver: &Driver, folder: &eventlets_store::Folder) -> Registry {
+    let (mut registry, node) = (of_eventlets(&readings(driver)), &driver.node);
     let lag_ms = match driver.shared.clock {
         crate::Clock::Arrival if !node.is_busy() => 0,
         _ => node.now().map_or(0, |now| wall_time() - now),
@@ -185,7 +213,18 @@ pub(crate) fn of_driver(driver: &Driver) -> Registry {
         "About how much memory the instances take",
         ConstGauge::new(node.held_bytes() as i64),
     );
-    registry.register("app_version", "The deployed version", ConstGauge::new(node.version() as i64));
+    registry.register(
+        "backlog_seconds",
+        "How long the next events have waited for the engine",
+        ConstGauge::new(driver.shared.limits.backlog.age().as_secs_f64()),
+    );
+    let (history_bytes, state_bytes) = folder.disk_bytes();
+    registry.register(
+        "history_disk_bytes",
+        "The size of the log and of the checkpoints' changes",
+        ConstGauge::new(history_bytes as i64),
+    );
+    registry.register("state_disk_bytes", "The size of the stores", ConstGauge::new(state_bytes as i64));
     registry
 }
 
@@ -198,18 +237,13 @@ pub(crate) fn encode(mut registry: Registry, shared: &Shared) -> String {
     registry.register("overloads", "Requests answered with 429", counts.overloads.clone());
     registry.register("checkpoints", "Checkpoints stored", counts.checkpoints.clone());
     registry.register("calls", "Calls to services and look-ups in databases", counts.calls.clone());
+    let help = "From queueing events until their effects are synced, for the oldest of each commit";
+    registry.register("latency_seconds", help, counts.latencies.0.clone());
     registry.register(
-        "backlog_seconds",
-        "How long the next events have waited for the engine",
-        ConstGauge::new(shared.limits.backlog.age().as_secs_f64()),
+        "app_version",
+        "The deployed version",
+        ConstGauge::new(shared.deployed().version as i64),
     );
-    let (history_bytes, state_bytes) = shared.folder.disk_bytes();
-    registry.register(
-        "history_disk_bytes",
-        "The size of the log and of the checkpoints' changes",
-        ConstGauge::new(history_bytes as i64),
-    );
-    registry.register("state_disk_bytes", "The size of the stores", ConstGauge::new(state_bytes as i64));
 
     let (connected, [messages, failures]) =
         (Family::<Labels, Gauge>::default(), <[Family<Labels, Counter>; 2]>::default());
@@ -227,8 +261,7 @@ pub(crate) fn encode(mut registry: Registry, shared: &Shared) -> String {
         (Family::<Labels, Gauge>::default(), <[Family<Labels, Counter>; 2]>::default());
     for (name, progress) in shared.sinks.list() {
         let sink = labels([("sink", &name)]);
-        lag.get_or_create(&sink)
-            .set(shared.folder.log().end().saturating_sub(progress.cursor.position) as i64);
+        lag.get_or_create(&sink).set(shared.bytes_after(progress.cursor) as i64);
         delivered.get_or_create(&sink).inc_by(progress.delivered);
         failures.get_or_create(&sink).inc_by(progress.failures);
     }

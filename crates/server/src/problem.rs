@@ -66,6 +66,17 @@ impl From<eventlets_node::Error> for Problem {
     }
 }
 
+impl From<eventlets_cluster::Error> for Problem {
+    fn from(error: eventlets_cluster::Error) -> Self {
+        match error {
+            eventlets_cluster::Error::Unavailable(cause) => Self::new(StatusCode::SERVICE_UNAVAILABLE, cause),
+            eventlets_cluster::Error::Overloaded(cause) => Self::overloaded(cause),
+            eventlets_cluster::Error::Refused(cause) => Self::conflict(cause),
+            eventlets_cluster::Error::Node(error) => error.into(),
+        }
+    }
+}
+
 impl From<eventlets_gate::Refusal> for Problem {
     fn from(refusal: eventlets_gate::Refusal) -> Self {
         Self::new(refusal.status, refusal.detail)

@@ -1,18 +1,16 @@
 //! What all threads and tasks of a server share.
 
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use axum::http::StatusCode;
 use eventlets_gate::Access;
 use eventlets_model::Block;
-use eventlets_node::Settings;
-use eventlets_store::Folder;
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Semaphore, oneshot, watch};
+use eventlets_node::{Chronicle, Settings};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
 
+use crate::backend::Backend;
 use crate::backlog::Backlog;
-use crate::deployed::Deployed;
-use crate::driver::{Driver, Job, Turn};
 use crate::problem::Problem;
 use crate::sinks::Sinks;
 use crate::sources::Sources;
@@ -64,22 +62,23 @@ impl Ending {
 }
 
 pub(crate) struct Shared {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub settings: Settings,
+    /// That of the data folder, or of the cluster.
+    pub id: u64,
     pub clock: Clock,
     pub access: Access,
-    pub folder: Arc<Folder>,
+    pub backend: Backend,
+    pub log: Arc<dyn Chronicle>,
+    /// Changes when the log has grown.
+    pub synced: watch::Receiver<()>,
     pub runtime: tokio::runtime::Handle,
     pub ending: Arc<Ending>,
-    /// Changes when the log has grown.
-    pub synced: watch::Sender<()>,
-    pub jobs: mpsc::Sender<Job>,
-    pub deployed: RwLock<Arc<Deployed>>,
-    pub sources: Sources,
-    pub sinks: Sinks,
+    pub sources: Arc<Sources>,
+    pub sinks: Arc<Sinks>,
     pub limits: Limits,
     pub spare_blocks: Mutex<Vec<Block>>,
-    pub metrics: crate::metrics::Counts,
+    pub metrics: Arc<crate::metrics::Counts>,
 }
 
 pub(crate) struct Limits {
@@ -112,34 +111,10 @@ impl Default for Limits {
 }
 
 impl Shared {
-    pub fn deployed(&self) -> Arc<Deployed> {
-        self.deployed.read().clone()
-    }
-
     /// What a source (`i`) or sink (`o`) is called at its broker. MQTT promises to take 23 letters and digits.
     pub fn client_name(&self, direction: char, name: &str) -> String {
-        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), self.folder.id());
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), self.id);
         format!("eventlets{direction}{:013x}", hash >> 12)
-    }
-
-    /// Has the driver do `work`, and returns its result once all that it has seen is synced.
-    pub async fn ask<T: Send + 'static>(
-        &self,
-        turn: Turn,
-        work: impl FnOnce(&mut Driver) -> eventlets_node::Result<T> + Send + 'static,
-    ) -> Result<T, Problem> {
-        self.order(turn, |driver, reply| work(driver).map(|result| driver.reply(reply, result))).await
-    }
-
-    /// For work that replies later. Dropping the reply is for a server that stops.
-    pub async fn order<T: Send + 'static>(
-        &self,
-        turn: Turn,
-        work: impl FnOnce(&mut Driver, oneshot::Sender<T>) -> eventlets_node::Result<()> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let (reply, result) = oneshot::channel();
-        let _ = self.jobs.send(Job::new(turn, move |driver| work(driver, reply)));
-        result.await.map_err(|_| self.ending.problem())
     }
 
     /// Runs blocking work once `limit` has room. It keeps that room even if the request is dropped.

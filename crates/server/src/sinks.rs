@@ -10,14 +10,17 @@ use eventlets_node::{Id, Kinds, Subscription};
 use eventlets_store::Position;
 use parking_lot::Mutex;
 
+use crate::backend::Duty;
 use crate::backoff::Backoff;
 use crate::deployed::Deployed;
 use crate::shared::Shared;
 
 /// Progress is logged this often at most. A crash repeats what was delivered since.
 const NOTE_EVERY: Duration = Duration::from_millis(100);
-/// It is also logged after so much of the log that held nothing for the sink.
+/// It is also logged after so much of the log that held nothing for the sink. In a cluster, whose positions are not
+/// bytes and whose log always grows, it is after so long.
 const NOTE_AFTER_BYTES: u64 = 64 << 20;
+const NOTE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct Progress {
@@ -30,24 +33,46 @@ pub(crate) struct Progress {
     noted: (Instant, Id, u64, bool),
 }
 
+impl Progress {
+    /// The cursor and whether it fails, if that is worth logging. `is_overdue` is told the last note's time and cursor, and the present one.
+    fn take_note(
+        &mut self,
+        is_last: bool,
+        is_overdue: impl Fn(Instant, Id, Id) -> bool,
+    ) -> Option<(Id, bool)> {
+        let Self { cursor, delivered, noted, error, .. } = self;
+        let is_due = *delivered > noted.2 && (is_last || noted.0.elapsed() > NOTE_EVERY);
+        (is_due || error.is_some() != noted.3 || is_overdue(noted.0, noted.1, *cursor)).then(|| {
+            *noted = (Instant::now(), *cursor, *delivered, error.is_some());
+            (*cursor, error.is_some())
+        })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Sinks(Mutex<BTreeMap<String, Arc<Mutex<Progress>>>>);
 
 impl Sinks {
-    /// Starts those that are new. The others go on, or end if they are gone.
+    /// Starts those that are new to this node. The others go on, or end if they are gone.
     pub fn set(&self, cursors: BTreeMap<String, (Id, bool)>, shared: &Arc<Shared>) {
         let mut sinks = self.0.lock();
-        sinks.retain(|name, _| cursors.contains_key(name));
+        // One that has ended has lost its duty, unless the server stops and has yet to log how far it got.
+        sinks.retain(|name, progress| {
+            cursors.contains_key(name) && (Arc::strong_count(progress) > 1 || shared.ending.is_stopping())
+        });
         for (name, (cursor, is_failing)) in cursors {
-            sinks.entry(name.clone()).or_insert_with(|| {
-                let noted = (Instant::now(), cursor, 0, is_failing);
-                let error = is_failing.then(|| "it failed before the server stopped".to_owned());
-                let progress =
-                    Arc::new(Mutex::new(Progress { cursor, delivered: 0, failures: 0, error, noted }));
-                let sink = Sink { name, progress: progress.clone(), shared: shared.clone() };
-                shared.runtime.spawn_blocking(move || sink.follow());
-                progress
-            });
+            let Some(duty) = (!sinks.contains_key(&name)).then(|| shared.duty(&name)).flatten() else {
+                continue;
+            };
+            // The last node to run it may have logged more since.
+            let (cursor, is_failing) =
+                duty.0.as_ref().and_then(|duty| duty.cursor(&name)).unwrap_or((cursor, is_failing));
+            let noted = (Instant::now(), cursor, 0, is_failing);
+            let error = is_failing.then(|| "it failed when it last ran".to_owned());
+            let progress = Arc::new(Mutex::new(Progress { cursor, delivered: 0, failures: 0, error, noted }));
+            sinks.insert(name.clone(), progress.clone());
+            let sink = Sink { name, progress, shared: shared.clone(), duty };
+            shared.runtime.spawn_blocking(move || sink.follow());
         }
     }
 
@@ -66,13 +91,10 @@ impl Sinks {
     /// The cursors that are worth logging.
     pub fn take_progress(&self, is_last: bool) -> Vec<(String, Id, bool)> {
         let take = |(name, progress): (&String, &Arc<Mutex<Progress>>)| {
-            let Progress { cursor, delivered, noted, error, .. } = &mut *progress.lock();
-            let is_due = *delivered > noted.2 && (is_last || noted.0.elapsed() > NOTE_EVERY);
-            (is_due || error.is_some() != noted.3 || cursor.position > noted.1.position + NOTE_AFTER_BYTES)
-                .then(|| {
-                    *noted = (Instant::now(), *cursor, *delivered, error.is_some());
-                    (name.clone(), *cursor, error.is_some())
-                })
+            let note = progress
+                .lock()
+                .take_note(is_last, |_, noted, cursor| cursor.position > noted.position + NOTE_AFTER_BYTES);
+            note.map(|(cursor, is_failing)| (name.clone(), cursor, is_failing))
         };
         self.0.lock().iter().filter_map(take).collect()
     }
@@ -82,11 +104,23 @@ struct Sink {
     name: String,
     progress: Arc<Mutex<Progress>>,
     shared: Arc<Shared>,
+    duty: Duty,
 }
 
 impl Sink {
     fn is_wanted(&self) -> bool {
-        Arc::strong_count(&self.progress) > 1 && !self.shared.ending.is_stopping()
+        Arc::strong_count(&self.progress) > 1 && !self.shared.ending.is_stopping() && self.duty.is_held()
+    }
+
+    /// On a single server the driver comes for it.
+    fn tell_cluster(&self, is_last: bool) {
+        let Some(duty) = &self.duty.0 else { return };
+        let note = self
+            .progress
+            .lock()
+            .take_note(is_last, |time, noted, cursor| cursor > noted && time.elapsed() > NOTE_AFTER);
+        note.into_iter()
+            .for_each(|(cursor, is_failing)| duty.note_delivered(self.name.clone(), cursor, is_failing));
     }
 
     fn follow(&self) {
@@ -101,13 +135,15 @@ impl Sink {
                 tracing::warn!(sink = self.name, error, "a sink fails, and will be retried");
             }
             drop(progress);
+            self.tell_cluster(true);
             backoff.wait(got_on, &self.shared, || self.is_wanted());
         }
+        self.tell_cluster(true);
     }
 
     /// Until it fails, or another version is deployed. A sink is absent from a failure until the next attempt.
     fn deliver(&self, deployed: &Deployed) -> Result<(), String> {
-        let (log, mut synced) = (self.shared.folder.log(), self.shared.synced.subscribe());
+        let (log, mut synced) = (&*self.shared.log, self.shared.synced.clone());
         let (filter, delivery) =
             deployed.sinks.get(&self.name).cloned().ok_or("it is no longer configured")?;
         let mut outlet =
@@ -142,8 +178,11 @@ impl Sink {
                 (progress.cursor, progress.delivered) =
                     (last.successor(), progress.delivered + events.len() as u64);
                 self.note_health(&mut progress);
+                drop(progress);
+                self.tell_cluster(false);
             }
             self.progress.lock().cursor = subscription.cursor();
+            self.tell_cluster(false);
             if subscription.is_at_end() {
                 if outlet.is_connected()? {
                     self.note_health(&mut self.progress.lock());
@@ -158,7 +197,7 @@ impl Sink {
 
     fn outgoing(&self, id: Id, json: Vec<u8>) -> Outgoing {
         // Ids start anew in each data folder, and are used again after a restore.
-        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&json, self.shared.folder.id()) as u32;
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&json, self.shared.id) as u32;
         Outgoing { id: format!("{id}-{hash:08x}"), json }
     }
 

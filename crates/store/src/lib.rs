@@ -7,6 +7,7 @@
 //! All files are reached through one trait, so that [`sim`] can crash the same code at any write.
 
 mod blocks;
+mod cache;
 mod changes;
 mod disk;
 mod entries;
@@ -17,6 +18,7 @@ pub mod sim;
 mod stores;
 mod view;
 
+pub use cache::{Cache, CachedStore};
 pub use changes::Changes;
 pub use error::{Error, ErrorKind, Result};
 pub use folder::{Folder, Opened, Options, Past, Retention};

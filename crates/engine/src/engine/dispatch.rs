@@ -39,39 +39,39 @@ impl Engine {
         let route_to = |&id: &u32| {
             app.monitors.route_to(id, app.prototypes()[id as usize].key.key_of(event), false, false)
         };
-        let mut all: Vec<Route> =
-            routes.iter().cloned().chain(self.with_own_untils.iter().map(route_to)).collect();
+        let in_stage = self.with_own_untils.iter().filter(|&&id| self.is_in_stage(id));
+        let mut all: Vec<Route> = routes.iter().cloned().chain(in_stage.map(route_to)).collect();
         all.sort_by_key(|route| route.eventlet);
         all.dedup_by_key(|route| route.eventlet);
         all
     }
 
+    pub(super) fn dispatch_published(&mut self, id: u32, event: Event<'_>, routes: &[Route]) {
+        let publisher = &self.world.app.prototypes()[id as usize];
+        match publisher.audience {
+            Audience::Output => {}
+            Audience::Monitor { .. } => routes.iter().for_each(|route| {
+                self.with_population(route.eventlet as usize, |population, world| {
+                    population.open_barrier(event, route, world)
+                })
+            }),
+            _ => self.dispatch(event, routes, (!publisher.feedback).then_some(id)),
+        }
+    }
+
     /// A published event is its JSON text, so it reaches a neighbour just as it would another machine.
     pub(super) fn deliver_posted(&mut self, posted: &Posted) {
         let (mut block, mut candidates, mut routes) = std::mem::take(&mut self.scratch);
-        let publisher = &self.world.app.prototypes()[posted.publisher as usize];
-        let skipped = (!publisher.feedback).then_some(posted.publisher);
         match json::decode(&posted.line, &Typing::default(), &mut block) {
             Ok(()) => {
                 block.stamp_last(Some(self.world.now), posted.origin);
-                let (app, event) = (&self.world.app, block.event(0));
-                if let Audience::Monitor { eventlet, key } = &publisher.audience {
-                    let route = app
-                        .id_of(eventlet)
-                        .map(|id| app.monitors.route_to(id as u32, key.key_of(event), false, false));
-                    route.inspect(|route| {
-                        self.with_population(route.eventlet as usize, |population, world| {
-                            population.open_barrier(event, route, world)
-                        })
-                    });
-                } else {
-                    let takes =
-                        |route: &Route| app.may_feed(posted.publisher as usize, route.eventlet as usize);
-                    app.route(event, &mut candidates, |route| routes.extend(Some(route).filter(takes)));
-                    self.dispatch(event, &routes, skipped);
-                }
+                self.world.app.route_published(posted.publisher, block.event(0), &mut candidates, |route| {
+                    routes.push(route)
+                });
+                self.dispatch_published(posted.publisher, block.event(0), &routes);
             }
             Err(error) => {
+                let publisher = &self.world.app.prototypes()[posted.publisher as usize];
                 let message =
                     format!("{} published an event that cannot be delivered: {error}", publisher.name);
                 self.world

@@ -97,7 +97,9 @@ impl Engine {
     pub fn fetch_overdue(&mut self) {
         if self.next_due() < self.world.now {
             for id in 0..self.populations.len() {
-                self.with_population(id, Population::fetch_overdue);
+                if self.is_in_stage(id as u32) {
+                    self.with_population(id, Population::fetch_overdue);
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 mod dispatch;
 mod durable;
 mod hints;
+mod stages;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -71,6 +72,7 @@ pub struct Engine {
     ending_eventlets: Option<Vec<usize>>,
     ending: Turn,
     with_own_untils: BTreeSet<u32>,
+    stages: Option<stages::Stages>,
     scratch: (Block, Vec<u32>, Vec<Route>),
 }
 
@@ -98,6 +100,7 @@ impl Engine {
             next_id: Origin::default(),
             calls: 0,
             rerun: None,
+            partition: None,
         };
         Ok(Self {
             world,
@@ -113,6 +116,7 @@ impl Engine {
             ending_eventlets: None,
             ending: Turn::default(),
             with_own_untils: BTreeSet::new(),
+            stages: None,
             scratch: Default::default(),
         })
     }
@@ -277,6 +281,9 @@ impl Engine {
         for prototype in
             self.world.app.clone().prototypes().iter().filter(|prototype| prototype.starts_at_once)
         {
+            if !self.has_keyless_instance_of(&prototype.name) {
+                continue;
+            }
             let _ = self.command(
                 position,
                 &prototype.name,
@@ -334,7 +341,7 @@ impl Engine {
         let due = population.next_due();
         if due < population.announced {
             population.announced = due;
-            self.agenda.push(Reverse((due, id)));
+            self.agenda_of(id).push(Reverse((due, id)));
         }
     }
 

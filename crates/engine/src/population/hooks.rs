@@ -148,7 +148,7 @@ impl Population {
             }
             let is_output = matches!(self.prototype.audience, Audience::Everyone | Audience::Output);
             world.effects.publish(world.stamp(self.instances[slot].key()), line, is_output);
-            if is_output && world.shelf.is_some() {
+            if (is_output || world.partition.is_some()) && world.shelf.is_some() {
                 let trigger =
                     event.map_or_else(|| Trigger::Hook(hook.label()), |event| Trigger::Event(event.origin()));
                 let key = self.instances[slot].key().into();

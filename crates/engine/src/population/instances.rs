@@ -61,6 +61,10 @@ impl Census {
         self.of(Status::Active) + self.of(Status::Paused) + self.of(Status::Waiting)
     }
 
+    pub(super) fn add(&mut self, status: Status, count: u64) {
+        self.0[status as usize] += count;
+    }
+
     pub fn total(self) -> u64 {
         self.0.iter().sum()
     }

@@ -10,6 +10,7 @@ mod queries;
 mod record;
 mod schedule;
 mod shelving;
+mod standing;
 mod timeouts;
 mod upgrade;
 mod waiting;
@@ -19,7 +20,7 @@ use eventlets_model::{Diagnostic, Key, Millis, Origin};
 
 pub use instances::{Census, Status};
 pub use record::Portrait;
-pub use shelving::Standing;
+pub use standing::Standing;
 
 use crate::bus::Bus;
 use crate::context::Staged;
@@ -54,6 +55,8 @@ pub(crate) struct World {
     pub next_id: Origin,
     pub calls: u64,
     pub rerun: Option<Box<Rerun>>,
+    /// In a cluster.
+    pub partition: Option<u16>,
 }
 
 /// What only an engine that goes over a log again has.

@@ -5,13 +5,12 @@ use std::collections::VecDeque;
 use compact_str::CompactString;
 use eventlets_model::{KeyBuf, Millis};
 use hashbrown::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::instances::{Instance, flag};
 use super::record::Record;
-use super::{Census, Population, World};
+use super::{Population, Standing, World};
 use crate::shelf::{self, MAX_KEY_BYTES, Write};
-use crate::{Hook, Lineage, Monitor, Slot};
+use crate::{Hook, Lineage, Slot};
 
 const DUES_READ_AHEAD: usize = 1024;
 const FEW_INSTANCES: usize = 16;
@@ -19,19 +18,7 @@ const SAMPLED_SLOTS: usize = 64;
 /// An instance, its place in the table, and its entry in `listed`.
 const INSTANCE_BYTES: usize = size_of::<Instance>() + 20;
 
-type Due = (Millis, CompactString);
-
-/// What a checkpoint says of a population as a whole.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
-    pub census: Census,
-    pub monitor: Monitor,
-    pub kept_events: u64,
-    own_untils: u64,
-    is_admitting: bool,
-    /// No entry among the dues is earlier. Starting there skips those that were deleted.
-    first_due: Option<Due>,
-}
+pub(super) type Due = (Millis, CompactString);
 
 pub(super) struct Shelving {
     records: Vec<u8>,

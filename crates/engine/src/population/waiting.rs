@@ -51,7 +51,13 @@ impl World {
     pub(super) fn ask(&mut self, asks: Vec<crate::Ask>) -> bool {
         for ask in asks {
             let answer = self.outside.as_mut().and_then(|outside| outside.answer(&ask));
-            self.last_question += u64::from(answer.is_none());
+            // Those of different partitions never clash, so that their states can be joined.
+            let fine = u64::from(crate::PARTITIONS);
+            self.last_question = match (&answer, self.partition) {
+                (Some(_), _) => self.last_question,
+                (None, None) => self.last_question + 1,
+                (None, Some(partition)) => (self.last_question / fine + 1) * fine + u64::from(partition),
+            };
             self.exchanges.push(Exchange { id: self.last_question, ask, answer, decoded: None });
         }
         self.open_exchanges()

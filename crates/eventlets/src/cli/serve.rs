@@ -72,9 +72,71 @@ pub(super) struct ServeArgs {
     accept_other_binary: bool,
 
     #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
     budgets: Budgets,
     #[command(flatten)]
     reading: ReadingArgs,
+}
+
+/// Holds `USER:PASSWORD` or a token for NATS.
+const LOGIN_VARIABLE: &str = "EVENTLETS_CLUSTER_LOGIN";
+
+#[derive(Args)]
+struct ClusterArgs {
+    /// Join the cluster on these NATS servers, as in nats://a:4222,nats://b:4222.
+    /// EVENTLETS_CLUSTER_LOGIN can hold USER:PASSWORD or a token
+    #[arg(long, value_name = "URLS", help_heading = "Cluster")]
+    cluster: Option<String>,
+    /// Tells clusters on the same NATS apart
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "eventlets",
+        requires = "cluster",
+        help_heading = "Cluster"
+    )]
+    cluster_name: String,
+    /// What this node is shown as [default: the machine's name and the port]
+    #[arg(long, value_name = "NAME", requires = "cluster", help_heading = "Cluster")]
+    node_name: Option<String>,
+    /// For a new cluster: its partitions, and so the most nodes that can share the work [default: 12]
+    #[arg(long, value_name = "N", requires = "cluster", value_parser = clap::value_parser!(u16).range(1..=256), help_heading = "Cluster")]
+    partitions: Option<u16>,
+    /// For a new cluster: the copies that JetStream keeps [default: 3, or 1 on a single NATS server]
+    #[arg(long, value_name = "N", requires = "cluster", value_parser = clap::value_parser!(u8).range(1..=5), help_heading = "Cluster")]
+    replicas: Option<u8>,
+    /// A NATS user's .creds file, or a file with an NKey seed
+    #[arg(long, value_name = "FILE", requires = "cluster", help_heading = "Cluster")]
+    cluster_credentials: Option<PathBuf>,
+    /// The authority in PEM that NATS has its certificate from
+    #[arg(long, value_name = "FILE", requires = "cluster", help_heading = "Cluster")]
+    cluster_ca: Option<PathBuf>,
+    /// This node's certificate for NATS, in PEM
+    #[arg(long, value_name = "FILE", requires_all = ["cluster", "cluster_key"], help_heading = "Cluster")]
+    cluster_cert: Option<PathBuf>,
+    /// Its private key in PEM
+    #[arg(long, value_name = "FILE", requires = "cluster_cert", help_heading = "Cluster")]
+    cluster_key: Option<PathBuf>,
+}
+
+impl ClusterArgs {
+    fn config(self) -> Option<server::ClusterConfig> {
+        let connection = server::Connection {
+            urls: self.cluster?,
+            name: self.cluster_name,
+            login: std::env::var(LOGIN_VARIABLE).ok().filter(|login| !login.is_empty()),
+            credentials_file: self.cluster_credentials,
+            ca_file: self.cluster_ca,
+            identity: self.cluster_cert.zip(self.cluster_key).map(Into::into),
+        };
+        Some(server::ClusterConfig {
+            connection,
+            node_name: self.node_name,
+            partitions: self.partitions,
+            replicas: self.replicas,
+        })
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -113,6 +175,7 @@ pub(super) fn serve(compiled: &[Compiled], args: ServeArgs) -> Result<(), Stop> 
     let (given, app_folder) = given.map(|loaded| (loaded.contents, loaded.folder)).unzip();
     let (compiled, budgets) = (compiled.to_vec(), args.budgets);
     let config = Config {
+        cluster: args.cluster.config(),
         data: args.data,
         listen: args.listen,
         tls: args.tls_cert.zip(args.tls_key).map(|(certificate, key)| Tls { certificate, key }),
@@ -125,6 +188,7 @@ pub(super) fn serve(compiled: &[Compiled], args: ServeArgs) -> Result<(), Stop> 
             .token
             .iter()
             .filter_map(|token| Some(token.split_once('=')?.0.to_owned()))
+            .chain([LOGIN_VARIABLE.to_owned()])
             .collect(),
         allowed_hosts: args.allow_host,
         allowed_origins: args.allow_origin,

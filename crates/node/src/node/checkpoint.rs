@@ -55,6 +55,10 @@ impl<H: Host> Node<H> {
         Ok(())
     }
 
+    pub fn set_memory_bytes(&mut self, bytes: usize) {
+        self.settings.memory_bytes = bytes;
+    }
+
     pub fn held_bytes(&self) -> usize {
         self.engine.held_bytes() + self.ledger.recent_bytes
     }
@@ -93,7 +97,9 @@ impl<H: Host> Node<H> {
         (meta.now, meta.last_question) = (self.engine.now(), self.engine.last_question());
         meta.intake = self.intake.as_ref().map(Intake::save);
         self.ledger.put(keys::META.to_vec(), meta);
-        self.ledger.put(keys::numbered(keys::MARKS, position), &meta.now);
+        if self.seat.is_none() {
+            self.ledger.put(keys::numbered(keys::MARKS, position), &meta.now);
+        }
         meta.intake = None;
         self.ledger.move_recent_to(&mut changes);
         changes.sort();

@@ -70,7 +70,7 @@ impl<H: Host> Node<H> {
             Ok(command) => command,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let (position, is_timer) = (self.position(), matches!(command, Command::RetryTimer(_)));
+        let (first_letter, is_timer) = (self.next_letter(), matches!(command, Command::RetryTimer(_)));
         self.log(Input::Command {
             eventlet: eventlet.clone(),
             key: key.clone(),
@@ -80,7 +80,7 @@ impl<H: Host> Node<H> {
         if is_timer && self.obeyed.is_ok() && !self.has_unfinished_input() {
             self.log(Input::Proceed)?;
         }
-        let after = self.ledger.first(&keys::letter(Id::first_at(position)), &[keys::LETTERS + 1], 100)?;
+        let after = self.ledger.first(&keys::letter(first_letter), &[keys::LETTERS + 1], 100)?;
         for (_, value) in after {
             if let LetterCause::Hook(again) = decode::<Letter>(&value, || "a dead letter".to_owned())?.cause
                 && again.eventlet == eventlet

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use eventlets_engine::{App, Command, Engine, Lineage, Progress, Status};
+use eventlets_engine::{App, Barrier, Command, Engine, Layout, Lineage, Progress, Status};
 use eventlets_store::View;
 
 use super::{Node, Order};
@@ -14,7 +14,7 @@ const KEPT_VERSIONS: u64 = 50;
 const VETTED_PER_STEP: usize = stride(256, 3);
 
 /// What a deployment does to the eventlets, by name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Plan {
     pub added: Vec<String>,
     pub changed: Vec<String>,
@@ -43,6 +43,20 @@ impl Plan {
         plan
     }
 
+    /// Adds that of another partition.
+    pub fn absorb(&mut self, other: Self) {
+        for (name, count) in other.migrated {
+            match self.migrated.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, total)) => *total += count,
+                None => self.migrated.push((name, count)),
+            }
+        }
+        let new: Vec<_> =
+            other.left_migrated.into_iter().filter(|name| !self.left_migrated.contains(name)).collect();
+        self.left_migrated.extend(new);
+        (self.added, self.changed, self.removed) = (other.added, other.changed, other.removed);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.added.is_empty() && self.changed.is_empty() && self.removed.is_empty()
     }
@@ -51,6 +65,10 @@ impl Plan {
 /// Lineages are in the order of their names.
 fn find<'a>(lineages: &'a [Lineage], name: &str) -> Option<&'a Lineage> {
     lineages.binary_search_by(|lineage| lineage.name.as_str().cmp(name)).ok().map(|index| &lineages[index])
+}
+
+fn is_pinned(app: &App, name: &str) -> bool {
+    app.prototype(name).is_some_and(|prototype| prototype.barrier == Some(Barrier::Each))
 }
 
 /// A trial of a deployment. The node must take no input until it has been deployed or dropped.
@@ -65,6 +83,19 @@ pub struct Vetting {
 }
 
 impl Vetting {
+    /// Tries all the rest, unless `go_on` fails in between. The inner error is a refusal.
+    pub fn complete(
+        &mut self,
+        go_on: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<std::result::Result<(), String>> {
+        loop {
+            match self.step()? {
+                Ok(Progress::More) => go_on()?,
+                verdict => return Ok(verdict.map(drop)),
+            }
+        }
+    }
+
     /// Tries some more instances. The inner error is a refusal.
     pub fn step(&mut self) -> Result<std::result::Result<Progress, String>> {
         let Some(from) = self.untried.last() else { return Ok(Ok(Progress::Done)) };
@@ -139,6 +170,13 @@ impl<H: Host> Node<H> {
                         "the `key` of {name} changes from {before} to {after}, which would strand {held}; undeploy it first"
                     )));
                 }
+                Some(_)
+                    if self.seat.is_some() && is_pinned(self.engine.app(), name) != is_pinned(&app, name) =>
+                {
+                    return Ok(Err(format!(
+                        "{name} gains or loses a barrier for each instance, which in a cluster would strand {held}; undeploy it first"
+                    )));
+                }
                 Some(new) => {
                     match (old.outline.migration, new.outline.migration) {
                         (before, after) if before == after => {}
@@ -169,11 +207,14 @@ impl<H: Host> Node<H> {
     ) -> Result<()> {
         let (app, migrates) = (vetted.engine.app().clone(), vetted.migrates);
         drop(vetted);
-        let files = files.iter().map(|(name, bytes)| (name.clone(), bytes.clone().into())).collect();
         let lineages = app.prototypes().iter().map(Lineage::of).collect();
+        self.switch(app, Deployment { migrates, sinks, given, ..Deployment::of(files, lineages) })
+    }
+
+    pub(super) fn switch(&mut self, app: Arc<App>, deployment: Deployment) -> Result<()> {
         self.next_app = Some(app);
         self.seal()?;
-        self.log(Input::Deploy(Box::new(Deployment { files, lineages, migrates, sinks, given })))
+        self.log(Input::Deploy(Box::new(deployment)))
     }
 
     pub(super) fn build(&self, deployment: &Deployment) -> Result<Arc<App>> {
@@ -214,13 +255,13 @@ impl<H: Host> Node<H> {
                 .into_iter()
                 .for_each(|kind| self.ledger.delete(keys::numbered(kind, oldest)));
         }
-        self.install(app)?;
+        self.install(app, deployment.stages.clone())?;
         self.begin_sweep(&orders);
         Ok(())
     }
 
     /// Makes a new engine, with all instances on the shelf.
-    pub(super) fn install(&mut self, app: Arc<App>) -> Result<()> {
+    pub(super) fn install(&mut self, app: Arc<App>, stages: Vec<u16>) -> Result<()> {
         let meta = &self.meta;
         let is_same = |lineage: &Lineage| {
             app.prototype(&lineage.name)
@@ -230,6 +271,10 @@ impl<H: Host> Node<H> {
         let engine = Engine::new(app, self.settings.config.clone(), &self.watch);
         self.engine =
             engine.map_err(|error| Error::Other(format!("the deployed app no longer starts: {error}")))?;
+        if let Some(seat) = &mut self.seat {
+            seat.layout = Arc::new(Layout::new(self.engine.app().clone(), seat.layout.partitions(), stages));
+            self.engine.place(seat.layout.clone(), seat.lane.partition, meta.now);
+        }
         self.engine.take_up(self.ledger.shelf(), meta.now, meta.last_question, |name| {
             meta.standings.get(name).cloned()
         });

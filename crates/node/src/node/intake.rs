@@ -2,22 +2,20 @@
 
 use std::sync::Arc;
 
-use eventlets_engine::{App, Command, Progress, Route};
+use eventlets_engine::{App, Command, Progress};
 use eventlets_model::time::DAY;
 use eventlets_model::{Block, Event, Millis};
 use eventlets_store::Position;
 use serde::{Deserialize, Serialize};
 
+use super::routed::Routed;
 use super::{Budget, Clock, Node};
 use crate::record::{Batch, Input, Timing};
 use crate::{Host, Id, Letter, LetterCause, Offsets, Result, keys, stride};
 
 /// The driver is asked for the time after two steps, as they may be slow, and then ever less often up to this.
 const STEPS_PER_LOOK: u64 = stride(32, 2);
-const WARMED_ROUTES: usize = 32;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
-const MAX_SPARE_BLOCKS: usize = 16;
-const MAX_SPARE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Idempotency {
@@ -30,7 +28,9 @@ pub struct Idempotency {
 /// What became of a batch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
-    pub position: Position,
+    /// The ids of its first event and of its first dead letter, if it has those.
+    pub first: Id,
+    pub first_letter: Id,
     pub accepted: u32,
     pub late: u32,
     pub strays: u32,
@@ -63,33 +63,11 @@ impl Prepared {
     }
 }
 
-struct Routed {
-    app: Arc<App>,
-    block: Block,
-    routes: Vec<Route>,
-    /// For each event, where its routes end.
-    ends: Vec<u32>,
-}
-
-impl Routed {
-    fn new(app: &Arc<App>, block: Block) -> Self {
-        let (mut routes, mut candidates) = (Vec::with_capacity(block.len()), Vec::new());
-        let route = |event| {
-            app.route(event, &mut candidates, |route| routes.push(route));
-            routes.len() as u32
-        };
-        let ends = block.events().map(route).collect();
-        Self { app: app.clone(), block, routes, ends }
-    }
-}
-
 pub(super) struct Intake {
     routed: Routed,
     timing: Timing,
     position: Position,
     next: usize,
-    /// The first route that has not been fetched ahead.
-    warmed: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -117,7 +95,10 @@ impl Intake {
 impl<H: Host> Node<H> {
     /// The receipt of the batch that had this key in the last 24 hours.
     pub fn receipt_for(&self, prepared: &Prepared) -> Result<Option<Receipt>> {
-        let Some(Idempotency { key, .. }) = &prepared.idempotency else { return Ok(None) };
+        prepared.idempotency.as_ref().map_or(Ok(None), |idempotency| self.receipt_of(&idempotency.key))
+    }
+
+    pub(super) fn receipt_of(&self, key: &[u8]) -> Result<Option<Receipt>> {
         Ok(self.ledger.get::<Receipt>(&keys::receipt(key))?.filter(|receipt| receipt.expiry > self.wall))
     }
 
@@ -144,7 +125,7 @@ impl<H: Host> Node<H> {
         };
         let (position, count) = (self.position(), routed.block.len() as u32);
         routed.block.number_from(Id::first_at(position).into());
-        self.intake = Some(Intake { routed, timing, position, next: 0, warmed: 0 });
+        self.intake = Some(Intake { routed, timing, position, next: 0 });
         self.outcome.letters.extend(unreadable.into_iter().map(|cause| Letter { time, cause }));
         self.log_within(
             Input::Events(Batch { timing, idempotency, offsets, count, events: stored }),
@@ -188,7 +169,6 @@ impl<H: Host> Node<H> {
             timing: batch.timing,
             position,
             next,
-            warmed: 0,
         });
         Ok(())
     }
@@ -199,8 +179,16 @@ impl<H: Host> Node<H> {
             self.open_batch(batch, position, 0)?;
         }
         let body = batch.idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
-        self.receipt =
-            Receipt { position, accepted: batch.count, late: 0, strays: 0, body, expiry: self.wall + DAY };
+        let first = Id::first_at(position);
+        self.receipt = Receipt {
+            first,
+            first_letter: first,
+            accepted: batch.count,
+            late: 0,
+            strays: 0,
+            body,
+            expiry: self.wall + DAY,
+        };
         if let (Timing::Own { .. }, Some(intake)) = (batch.timing, &self.intake) {
             let times = || intake.routed.block.events().filter_map(Event::time);
             let mut clock = self.now().unwrap_or(Millis::MIN);
@@ -229,6 +217,7 @@ impl<H: Host> Node<H> {
         }
         let view = self.peek_instances();
         self.engine.break_off(time);
+        self.engine.align_stages(time);
         for prototype in self.engine.app().clone().prototypes() {
             keys::instances(&view, &prototype.name, None, |key, _| {
                 let _ = self.engine.command(
@@ -244,7 +233,7 @@ impl<H: Host> Node<H> {
         Ok(())
     }
 
-    pub(super) fn work(&mut self, mut budget: Budget<'_>) {
+    pub(super) fn work(&mut self, mut budget: Budget<'_>) -> Result<()> {
         let mut unwatched = 1;
         let is_done = loop {
             unwatched = STEPS_PER_LOOK.min(2 * unwatched);
@@ -255,11 +244,17 @@ impl<H: Host> Node<H> {
                 Budget::Logged { steps, .. } => steps,
             };
             self.engine.limit_steps(limit);
-            let progress = self.work_up_to(limit);
+            let progress =
+                if self.share.is_some() { self.work_on_share(limit)? } else { self.work_up_to(limit) };
             self.collect();
             let is_spent = match &mut budget {
                 _ if progress == Progress::Done => break true,
-                Budget::Live(is_time_up) => is_time_up() || self.outcome.outputs.len() > MAX_OUTPUT_BYTES,
+                Budget::Live(is_time_up) => {
+                    is_time_up()
+                        || self.outcome.outputs.len()
+                            + self.seat.as_ref().map_or(0, |seat| seat.unsent_bytes())
+                            > MAX_OUTPUT_BYTES
+                }
                 Budget::Logged { .. } => self.engine.steps() >= limit,
             };
             if is_spent {
@@ -267,24 +262,19 @@ impl<H: Host> Node<H> {
             }
         };
         (self.outcome.steps, self.outcome.is_done) = (self.engine.steps(), is_done);
+        if is_done {
+            self.put_share_away();
+        }
+        Ok(())
     }
 
     fn work_up_to(&mut self, limit: u64) -> Progress {
         let engine = &mut self.engine;
-        if let Some(Intake { routed: Routed { block, routes, ends, .. }, timing, position, next, warmed }) =
-            &mut self.intake
-        {
-            let is_crowded = block.len() > 8 && engine.is_crowded();
-            let mut start = next.checked_sub(1).map_or(0, |before| ends[before] as usize);
-            while *next < block.len() {
-                if is_crowded && start >= *warmed {
-                    let mut stretches = routes[start..].chunks(WARMED_ROUTES);
-                    engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
-                    engine.foresee((*next..block.len()).take(WARMED_ROUTES).map(|index| block.event(index)));
-                    *warmed = start + WARMED_ROUTES;
-                }
-                block.warm(*next + 4);
-                let event = block.event(*next);
+        if let Some(Intake { routed, timing, position, next }) = &mut self.intake {
+            let is_crowded = routed.block.len() > 8 && engine.is_crowded();
+            while *next < routed.block.len() {
+                routed.warm(engine, *next, is_crowded);
+                let (event, routes) = routed.get(*next);
                 let clock = timing.clock_for(event.time()).unwrap_or(Millis::MIN);
                 if engine.steps() >= limit
                     || engine.advance(clock) == Progress::More
@@ -293,9 +283,8 @@ impl<H: Host> Node<H> {
                 {
                     return Progress::More;
                 }
-                let end = ends[*next] as usize;
-                engine.deliver(*position, event, &routes[start..end]);
-                (*next, start) = (*next + 1, end);
+                engine.deliver(*position, event, routes);
+                *next += 1;
             }
         }
         // Work that was logged as unfinished must stay so, even where no step is left in it.
@@ -303,11 +292,7 @@ impl<H: Host> Node<H> {
         {
             return Progress::More;
         }
-        let block = self.intake.take().map(|intake| intake.routed.block);
-        let is_worth_keeping =
-            |block: &Block| block.text_len() < MAX_SPARE_BYTES && self.spare_blocks.len() < MAX_SPARE_BLOCKS;
-        let block = block.filter(is_worth_keeping);
-        self.spare_blocks.extend(block);
+        self.intake.take().into_iter().for_each(|intake| self.keep_spare(intake.routed.block));
         self.meta.until = None;
         Progress::Done
     }

@@ -1,11 +1,16 @@
 //! The state machine: each record of the log is one step of it.
 
+mod action;
 mod checkpoint;
 mod commands;
 mod deploy;
 mod intake;
+mod moving;
 mod reads;
 mod recovery;
+mod routed;
+mod seat;
+mod share;
 mod sweep;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -13,15 +18,19 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 use eventlets_engine::{
-    App, CommandError, Config, Effect, Engine, Lineage, Progress, Report, Standing, Watch,
+    App, CommandError, Config, Effect, Engine, Layout, Lineage, Progress, Report, Standing, Watch,
 };
 use eventlets_model::{Block, Millis};
 use eventlets_store::{Frames, Position, View};
 use serde::{Deserialize, Serialize};
 
+pub use action::{Action, Done};
 pub use deploy::{Plan, Vetting};
 pub use intake::{Idempotency, Prepared, Receipt};
+pub use moving::{Belongings, Part, carry_history, carry_output, partition_of_receipt, rehouse};
 pub use recovery::Recovery;
+pub use seat::{MAX_LAPS, Turn, letter_id, partition_of_letter};
+pub use share::{Content, Piece, Share};
 pub use sweep::Order;
 
 use crate::ledger::Ledger;
@@ -105,6 +114,9 @@ pub struct Node<H> {
     /// Whether the binary has other compiled eventlets than the log was written with.
     is_foreign: bool,
     intake: Option<Intake>,
+    /// In a cluster.
+    seat: Option<seat::Seat>,
+    share: Option<share::ShareInHand>,
     spare_blocks: Vec<Block>,
     /// What the latest input of its kind came to.
     receipt: Receipt,
@@ -123,6 +135,17 @@ impl<H: Host> Node<H> {
         watch: Arc<Watch>,
         state: View,
         position: Position,
+    ) -> Result<Self> {
+        Self::open_as(host, settings, watch, (state, position), None)
+    }
+
+    /// The same, perhaps as one partition among so many.
+    pub fn open_as(
+        host: H,
+        settings: Settings,
+        watch: Arc<Watch>,
+        (state, position): (View, Position),
+        seat: Option<(u16, u16)>,
     ) -> Result<Self> {
         let ledger = Ledger::new(state);
         let meta: Meta = ledger.get(keys::META)?.unwrap_or_default();
@@ -143,6 +166,8 @@ impl<H: Host> Node<H> {
             focus: None,
             is_foreign: false,
             intake: None,
+            seat: None,
+            share: None,
             spare_blocks: Vec::new(),
             receipt: Receipt::default(),
             obeyed: Ok(()),
@@ -151,14 +176,18 @@ impl<H: Host> Node<H> {
             next_app: None,
             checkpointed: checkpoint::Last::at(position),
         };
-        let app = match keys::version(&node.ledger.checkpoint(), node.meta.version)? {
+        let nothing = node.engine.app().clone();
+        node.seat = seat.map(|(partition, count)| {
+            seat::Seat::new(Arc::new(Layout::new(nothing.clone(), count, Vec::new())), partition)
+        });
+        let (app, stages) = match keys::version(&node.ledger.checkpoint(), node.meta.version)? {
             Some(deployment) => {
                 node.meta.lineages.clone_from(&deployment.lineages);
-                node.build(&deployment)?
+                (node.build(&deployment)?, deployment.stages)
             }
-            None => node.engine.app().clone(),
+            None => (nothing, Vec::new()),
         };
-        node.install(app)?;
+        node.install(app, stages)?;
         node.restore_intake()?;
         Ok(node)
     }
@@ -212,7 +241,7 @@ impl<H: Host> Node<H> {
     }
 
     pub fn has_unfinished_input(&self) -> bool {
-        self.intake.is_some() || self.meta.until.is_some() || self.is_sweeping()
+        self.intake.is_some() || self.share.is_some() || self.meta.until.is_some() || self.is_sweeping()
     }
 
     /// Goes on with unfinished work, until it is done or `is_time_up`.
@@ -235,7 +264,9 @@ impl<H: Host> Node<H> {
         self.reads.begin(None);
         self.execute(&input, from, Budget::Live(is_time_up))?;
         self.outcome.reads = self.reads.take();
-        let record = Record { wall: self.wall, from, input, outcome: std::mem::take(&mut self.outcome) };
+        let turn = self.seat.as_ref().map(|seat| seat.turn);
+        let record =
+            Record { wall: self.wall, from, turn, input, outcome: std::mem::take(&mut self.outcome) };
         self.frames.push(|out| encode(&record, out));
         self.file_letters(position, &record.outcome.letters);
         Ok(())
@@ -251,14 +282,19 @@ impl<H: Host> Node<H> {
             }
             Input::Events(batch) => {
                 self.begin_intake(batch)?;
-                self.work(budget);
+                self.work(budget)?;
             }
+            Input::Share => {
+                self.begin_share();
+                self.work(budget)?;
+            }
+            Input::Carried => {}
             Input::Advance(time) => {
                 self.start_clock(*time)?;
                 self.meta.until = Some(*time);
-                self.work(budget);
+                self.work(budget)?;
             }
-            Input::Proceed => self.work(budget),
+            Input::Proceed => self.work(budget)?,
             Input::Discard(id) => self.ledger.delete(keys::letter(*id)),
             Input::Delivered { sink, cursor, is_failing } => {
                 self.meta
@@ -304,50 +340,56 @@ impl<H: Host> Node<H> {
         let mut sources = std::mem::take(&mut effects.sources);
         if !self.is_rerun {
             effects.questions.iter().for_each(|question| self.host.notice(Notice::Asked(question)));
-            let mut sources = sources.drain(..);
-            for index in 0..effects.len() {
-                let cause = match effects.get(index) {
-                    Effect::Published(line) => {
-                        sources
-                            .next()
-                            .into_iter()
-                            .for_each(|source| self.output(source, line.trim_ascii_end()));
-                        continue;
-                    }
-                    Effect::Internal(_) => continue,
-                    Effect::Report(Report::Log(line)) => {
-                        self.host.notice(Notice::Log(line));
-                        continue;
-                    }
-                    Effect::Report(Report::DeadLetter(letter)) => LetterCause::Hook(letter.clone()),
-                    Effect::Report(Report::Fault(fault)) => LetterCause::Fault(fault.clone()),
-                };
-                self.outcome.letters.push(Letter { time: effects.stamp(index).time(), cause });
-            }
         }
+        let mut unused = sources.drain(..);
+        for index in 0..if self.is_rerun && self.seat.is_none() { 0 } else { effects.len() } {
+            let (stamp, effect) = (effects.stamp(index), effects.get(index));
+            let cause = match effect {
+                Effect::Published(line) | Effect::Internal(line) if self.seat.is_some() => {
+                    let is_output = matches!(effect, Effect::Published(_));
+                    unused
+                        .next()
+                        .and_then(|source| self.post(source, stamp, line.trim_ascii_end(), is_output))
+                }
+                _ if self.is_rerun => None,
+                Effect::Published(line) => unused.next().and_then(|source| {
+                    self.output(&source, line.trim_ascii_end());
+                    None
+                }),
+                Effect::Internal(_) => None,
+                Effect::Report(Report::Log(line)) => {
+                    self.host.notice(Notice::Log(line));
+                    None
+                }
+                Effect::Report(Report::DeadLetter(letter)) => Some(LetterCause::Hook(letter.clone())),
+                Effect::Report(Report::Fault(fault)) => Some(LetterCause::Fault(fault.clone())),
+            };
+            self.outcome.letters.extend(cause.map(|cause| Letter { time: stamp.time(), cause }));
+        }
+        drop(unused);
         effects.sources = sources;
         effects.clear();
         *self.engine.effects() = effects;
     }
 
-    fn output(&mut self, source: eventlets_engine::Source, line: &[u8]) {
-        let output = Output {
-            time: source.time,
-            eventlet: &self.engine.app().prototypes()[source.eventlet as usize].name,
-            key_text: &source.key.text,
-            key_shape: source.key.shape,
-            trigger: source.trigger,
-            line,
-        };
-        encode(&output, &mut self.outcome.outputs);
+    fn output(&mut self, source: &eventlets_engine::Source, line: &[u8]) {
+        let eventlet = &self.engine.app().prototypes()[source.eventlet as usize].name;
+        encode(&Output::of(eventlet, source, line), &mut self.outcome.outputs);
         self.host.notice(Notice::Published(line));
     }
 
+    /// The id that the next dead letter will have.
+    fn next_letter(&self) -> Id {
+        self.seat.as_ref().map_or(Id::first_at(self.position()), seat::Seat::next_letter)
+    }
+
     fn file_letters(&mut self, position: Position, letters: &[Letter]) {
+        let first = self.seat.as_ref().map_or(Id::first_at(position), seat::Seat::next_letter);
+        self.seat.iter_mut().for_each(|seat| seat.count_letters(letters.len()));
         for (index, letter) in (0..).zip(letters) {
-            self.ledger.put(keys::letter(Id { position, index }), letter);
+            self.ledger.put(keys::letter(first.plus(index)), letter);
             if !self.is_rerun {
-                self.host.notice(Notice::Letter(Id { position, index }, letter));
+                self.host.notice(Notice::Letter(first.plus(index), letter));
             }
         }
     }

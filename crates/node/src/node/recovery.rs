@@ -43,7 +43,8 @@ impl<H: Host> Node<H> {
         }
     }
 
-    pub(crate) fn set_focus(&mut self, eventlet: &str, key: &str) {
+    /// Makes it report a [`Step`](eventlets_engine::Step) for each hook of one instance that it runs again.
+    pub fn set_focus(&mut self, eventlet: &str, key: &str) {
         self.focus = Some((eventlet.to_owned(), key.into()));
         self.engine.focus(eventlet.to_owned(), key.into());
     }
@@ -61,7 +62,7 @@ impl<H: Host> Node<H> {
             while let Some((position, bytes)) = reader.next()?.filter(|(position, _)| *position < end) {
                 let record = Record::read(position, bytes)?;
                 before_each(node, &record)?;
-                if !node.rerun(position, &record)? {
+                if !node.rerun(position, Id { position, index: record.input.event_count() }, &record)? {
                     recovery.diverged.get_or_insert(position);
                 }
                 (recovery.records, recovery.events) =
@@ -81,16 +82,21 @@ impl<H: Host> Node<H> {
     }
 
     /// Says whether it came out as logged.
-    fn rerun(&mut self, position: Position, Record { wall, from, input, outcome }: &Record) -> Result<bool> {
+    pub(super) fn rerun(
+        &mut self,
+        position: Position,
+        first: Id,
+        Record { wall, from, input, outcome, .. }: &Record,
+    ) -> Result<bool> {
+        if matches!(input, Input::Carried) {
+            return Ok(true);
+        }
         let failure = |letter: &crate::Letter| match &letter.cause {
             LetterCause::Hook(letter) => Some((letter.call?, letter.error.clone())),
             _ => None,
         };
         self.wall = *wall;
-        self.engine.begin_record(
-            Id { position, index: input.event_count() }.into(),
-            Some(outcome.letters.iter().filter_map(failure).collect()),
-        );
+        self.engine.begin_record(first.into(), Some(outcome.letters.iter().filter_map(failure).collect()));
         self.reads.begin(Some(&outcome.reads));
         self.execute(input, *from, Budget::Logged { steps: outcome.steps, is_done: outcome.is_done })?;
         self.file_letters(position, &outcome.letters);

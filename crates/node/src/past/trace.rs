@@ -1,9 +1,11 @@
 //! One instance's timeline, had by running the log again just as recovery would.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use eventlets_engine::Step;
 use eventlets_model::Millis;
+use eventlets_store::{FIRST_POSITION, Folder};
 
 use super::Past;
 use crate::{Notice, Result};
@@ -18,6 +20,7 @@ pub struct Timeline {
     pub omitted: u64,
     /// Where the history that it covers starts, unless at the very beginning.
     pub since: Option<Millis>,
+    bytes: usize,
 }
 
 fn weigh(step: &Step) -> usize {
@@ -26,21 +29,28 @@ fn weigh(step: &Step) -> usize {
     texts + step.event.as_ref().map_or(0, |event| 4 * event.event().raw().len())
 }
 
+impl Timeline {
+    /// Adds a step from `from` on, and keeps the last `limit`.
+    pub fn note(&mut self, notice: Notice<'_>, from: Option<Millis>, limit: usize) {
+        let Notice::Step(step) = notice else { return };
+        if from.is_some_and(|from| step.time < from) {
+            return;
+        }
+        self.bytes += weigh(step);
+        self.steps.push_back(step.clone());
+        while self.steps.len() > limit || self.bytes > MAX_BYTES && self.steps.len() > 1 {
+            self.bytes -= self.steps.pop_front().as_ref().map_or(0, weigh);
+            self.omitted += 1;
+        }
+    }
+}
+
 impl Past<'_> {
-    pub fn trace(&self, eventlet: &str, key: &str, limit: usize) -> Result<Timeline> {
-        let (mut timeline, mut bytes, log) = (Timeline::default(), 0, self.folder.log());
-        let (mut node, since) = self.open(|notice| {
-            let Notice::Step(step) = notice else { return };
-            if self.from.is_some_and(|from| step.time < from) {
-                return;
-            }
-            bytes += weigh(step);
-            timeline.steps.push_back(step.clone());
-            while timeline.steps.len() > limit || bytes > MAX_BYTES && timeline.steps.len() > 1 {
-                bytes -= timeline.steps.pop_front().as_ref().map_or(0, weigh);
-                timeline.omitted += 1;
-            }
-        })?;
+    pub fn trace(&self, folder: &Arc<Folder>, eventlet: &str, key: &str, limit: usize) -> Result<Timeline> {
+        let (mut timeline, log, start) = (Timeline::default(), folder.log(), self.checkpoint(folder)?);
+        let mut node =
+            self.open(start.store, start.position, None, |notice| timeline.note(notice, self.from, limit))?;
+        let since = node.now().filter(|_| start.position > FIRST_POSITION);
         node.set_focus(eventlet, key);
         node.rerun_log(log, log.end(), |_, _| self.go_on())?;
         drop(node);

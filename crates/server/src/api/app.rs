@@ -15,12 +15,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::call::from_json;
-use super::eventlets::{file_of, sweep};
+use super::eventlets::file_of;
 use super::instances::prototype;
 use super::json::Object;
 use super::{Call, Reply};
 use crate::deployed::Deployed;
-use crate::driver::Turn;
 use crate::problem::Problem;
 use crate::shared::Shared;
 use crate::{Files, Loaded};
@@ -90,19 +89,19 @@ async fn changing<F: Future<Output = Reply> + Send + 'static>(
     tokio::spawn(async move { (change.await, permit).0 }).await.map_err(Problem::internal)?
 }
 
-async fn deploy(call: &Call, (files, loaded): (Files, Loaded), migrates: bool) -> Result<Object, Problem> {
-    let (shared, is_dry_run, current) = (&call.shared, call.flag("dryRun")?, call.shared.deployed());
+/// `current` is the version that the new one was made from.
+async fn deploy(
+    call: &Call,
+    current: &Deployed,
+    (files, loaded): (Files, Loaded),
+    migrates: bool,
+) -> Result<Object, Problem> {
+    let (shared, is_dry_run) = (&call.shared, call.flag("dryRun")?);
     let is_same = files == current.files;
     let version = current.version + u64::from(!is_dry_run && !is_same);
-    let next = Deployed::new(version, loaded.app, files, shared.clock, &shared.config)
-        .map_err(Problem::unprocessable)?;
     let verdict = match is_same {
         true => Ok(Default::default()),
-        false => {
-            shared
-                .order(Turn::Input, move |driver, reply| driver.deploy(next, migrates, is_dry_run, reply))
-                .await?
-        }
+        false => shared.deploy(current.version, (files, loaded.app), migrates, is_dry_run).await?,
     };
     let plan = verdict.map_err(|refusal| {
         Problem::conflict(format!("the deployment is refused, and nothing has changed: {refusal}"))
@@ -122,9 +121,9 @@ async fn deploy(call: &Call, (files, loaded): (Files, Loaded), migrates: bool) -
 }
 
 pub(super) async fn put(call: Call) -> Reply {
-    changing(call, |mut call, _| async move {
+    changing(call, |mut call, current| async move {
         let files = read_files(&mut call).await?;
-        Ok(deploy(&call, load(&call.shared, files).await?, true).await?.into_response())
+        Ok(deploy(&call, &current, load(&call.shared, files).await?, true).await?.into_response())
     })
     .await
 }
@@ -187,7 +186,7 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
             return Err(Problem::unprocessable(format!("the source must have {wanted}{found}")));
         }
         let status = if known.is_some() { StatusCode::OK } else { StatusCode::CREATED };
-        Ok((status, deploy(&call, (files, loaded), true).await?).into_response())
+        Ok((status, deploy(&call, &current, (files, loaded), true).await?).into_response())
     })
     .await
 }
@@ -222,14 +221,11 @@ pub(super) async fn delete_eventlet(call: Call) -> Reply {
             let to = |each: &Prototype| Order { eventlet: each.name.clone(), monitor: Some(Monitor::Closed), command: Some(command.clone()) };
             current.app.prototypes().iter().filter(is_its_barrier).chain([target]).map(to).collect()
         };
-        sweep(shared, order(Command::Remove)).await?;
+        shared.sweep(order(Command::Remove)).await?;
         let start = Instant::now();
         loop {
-            let eventlet = name.clone();
-            match shared
-                .ask(Turn::Read, move |driver| Ok(driver.node.engine().census(&eventlet).live()))
-                .await?
-            {
+            let readings = shared.readings().await?;
+            match readings.iter().find(|reading| reading.name == *name).map_or(0, |reading| reading.standing.census.live()) {
                 0 => break,
                 _ if start.elapsed() < REMOVAL_PATIENCE => {
                     tokio::time::sleep(Duration::from_millis(50)).await
@@ -241,18 +237,16 @@ pub(super) async fn delete_eventlet(call: Call) -> Reply {
                 }
             }
         }
-        sweep(shared, order(Command::Forget)).await?;
-        Ok(deploy(&call, rest, true).await?.into_response())
+        shared.sweep(order(Command::Forget)).await?;
+        Ok(deploy(&call, &current, rest, true).await?.into_response())
     })
     .await
 }
 
 async fn stored_files(shared: &Arc<Shared>, version: u64) -> Result<Files, Problem> {
-    let papers = shared.ask(Turn::Read, |driver| Ok(driver.node.papers())).await?;
-    let found =
-        shared.blocking(&shared.limits.scans, move || Ok(eventlets_node::version(&papers, version)?)).await?;
-    found
-        .map(|deployment| deployment.files())
+    shared
+        .files(version)
+        .await?
         .ok_or_else(|| Problem::not_found(format!("there is no version {version} of the app")))
 }
 
@@ -271,7 +265,10 @@ pub(super) async fn rollback(call: Call) -> Reply {
             ),
             _ => problem,
         };
-        Ok(deploy(&call, load(&call.shared, files).await?, false).await.map_err(refine)?.into_response())
+        Ok(deploy(&call, &current, load(&call.shared, files).await?, false)
+            .await
+            .map_err(refine)?
+            .into_response())
     })
     .await
 }
@@ -291,12 +288,8 @@ pub(super) async fn get(call: Call) -> Reply {
 }
 
 pub(super) async fn versions(call: Call) -> Reply {
-    let (current, versions) = call
-        .shared
-        .ask(Turn::Read, |driver| {
-            Ok((driver.node.version(), eventlets_node::versions(&driver.node.papers())?))
-        })
-        .await?;
+    let versions = call.shared.versions().await?;
+    let current = versions.last().map_or(0, |version| version.number);
     let describe = |version: eventlets_node::Version| {
         Object::new()
             .put("version", version.number)

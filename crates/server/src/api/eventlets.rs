@@ -1,6 +1,7 @@
 //! Eventlets as wholes, and commands to all their instances.
 
 use axum::response::IntoResponse;
+use eventlets_cluster::Reading;
 use eventlets_engine::{Command, Monitor, Prototype, Status};
 use eventlets_node::Order;
 
@@ -8,10 +9,7 @@ use super::instances::{describe_validity, prototype};
 use super::json::Object;
 use super::{Call, Reply};
 use crate::deployed::Deployed;
-use crate::driver::Turn;
-use crate::metrics::{Reading, readings};
 use crate::problem::Problem;
-use crate::shared::Shared;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
@@ -53,17 +51,15 @@ fn describe(prototype: &Prototype, Reading { stats, standing, .. }: &Reading, de
 }
 
 pub(super) async fn list(call: Call) -> Reply {
-    let (readings, deployed) =
-        call.shared.ask(Turn::Read, |driver| Ok((readings(driver), driver.shared.deployed()))).await?;
-    let all = deployed.app.prototypes().iter().zip(&readings);
+    let (readings, deployed) = (call.shared.readings().await?, call.shared.deployed());
+    let all = readings.iter().filter_map(|reading| Some((deployed.app.prototype(&reading.name)?, reading)));
     Ok(Object::new()
         .list("eventlets", all.map(|(prototype, reading)| describe(prototype, reading, &deployed).end()))
         .into_response())
 }
 
 pub(super) async fn get(call: Call) -> Reply {
-    let (readings, deployed) =
-        call.shared.ask(Turn::Read, |driver| Ok((readings(driver), driver.shared.deployed()))).await?;
+    let (readings, deployed) = (call.shared.readings().await?, call.shared.deployed());
     let prototype = prototype(&deployed.app, &call.path[0])?;
     let reading = readings
         .iter()
@@ -71,22 +67,6 @@ pub(super) async fn get(call: Call) -> Reply {
         .ok_or_else(|| Problem::internal("it has no counts"))?;
     let source = file_of(prototype, &deployed).map(|file| String::from_utf8_lossy(&deployed.files[file]));
     Ok(describe(prototype, reading, &deployed).put("source", source).into_response())
-}
-
-/// Returns how many instances obeyed.
-pub(super) async fn sweep(shared: &Shared, orders: Vec<Order>) -> Result<u64, Problem> {
-    shared
-        .order(Turn::Command, |driver, reply| {
-            driver.node.sweep(orders)?;
-            driver.when(
-                |node| !node.is_sweeping(),
-                |driver| {
-                    driver.reply(reply, driver.node.swept());
-                    Ok(())
-                },
-            )
-        })
-        .await
 }
 
 /// To the eventlet in the path, or else to all.
@@ -109,6 +89,6 @@ pub(super) async fn command(call: Call, command: Command) -> Reply {
     };
     let order =
         |prototype: &Prototype| Order { eventlet: prototype.name.clone(), monitor, command: command.clone() };
-    let instances = sweep(&call.shared, prototypes.iter().map(order).collect()).await?;
+    let instances = call.shared.sweep(prototypes.iter().map(order).collect()).await?;
     Ok(Object::new().put("instances", instances).into_response())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::response::IntoResponse;
 use eventlets_model::{Event, Millis, Value};
-use eventlets_node::{History, Id, Kinds, Selection};
+use eventlets_node::{Id, Kinds, Selection};
 
 use super::json::{Object, Page};
 use super::{Call, Reply};
@@ -28,12 +28,13 @@ pub(super) fn selection(call: &Call) -> Result<Selection, Problem> {
 pub(super) async fn list(call: Call) -> Reply {
     let (selects, kinds, limit) = (selection(&call)?, kinds(&call)?, call.limit()?);
     let period = call.time("from")?.unwrap_or(Millis::MIN)..call.time("to")?.unwrap_or(Millis::MAX);
-    let (log, cursor) = (call.shared.folder.log().clone(), call.param("cursor", str::parse)?);
+    call.shared.settle().await?;
+    let (log, cursor) = (call.shared.log.clone(), call.param("cursor", str::parse)?);
     let scan = move || {
         let (mut page, end) = (Page::new(limit), log.end());
-        let mut history = History::new(&log, cursor.unwrap_or(Id::first_at(log.start())), kinds);
+        let mut history = log.history(cursor.unwrap_or(Id::first_at(log.start())), kinds);
         while page.next.is_none() {
-            let had_record = history.read_record(|entry| {
+            let had_record = history.read_record(&mut |entry| {
                 if !period.contains(&entry.time) || !selects(entry.event) {
                     return true;
                 }
@@ -46,7 +47,7 @@ pub(super) async fn list(call: Call) -> Reply {
                 page.push(json);
                 true
             })?;
-            if !had_record || history.cursor().position >= end {
+            if had_record.is_none() || history.cursor().position >= end {
                 break;
             }
             if page.is_overdue() {
@@ -61,10 +62,10 @@ pub(super) async fn list(call: Call) -> Reply {
 pub(super) async fn get(call: Call) -> Reply {
     let absent = || Problem::not_found("there is no such event");
     let (id, selects): (Id, _) = (call.path[0].parse().map_err(|_| absent())?, selection(&call)?);
-    let mut history = History::new(call.shared.folder.log(), id, Kinds::Both);
+    let mut history = call.shared.log.history(id, Kinds::Both);
     let find = move || {
         let mut found = None;
-        let read = history.read_record(|entry| {
+        let read = history.read_record(&mut |entry| {
             found = (entry.id == id && selects(entry.event)).then(|| {
                 let event = Object::new().with("event", |out| entry.write(out)).time("time", entry.time);
                 match entry.output {

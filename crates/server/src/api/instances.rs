@@ -10,16 +10,14 @@ use eventlets_engine::{App, Command, CommandError, Portrait, Prototype, Status, 
 use eventlets_expr::Filter;
 use eventlets_model::time::{format_duration, parse_duration};
 use eventlets_model::{Block, KeyBuf, Number, OwnedEvent, Typing, Value, did_you_mean, excerpt, json};
+use eventlets_node::{Action, Done, InstanceSearch};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::call::{instant, parse_filter, plain_text};
 use super::json::{Object, Page};
 use super::{Call, Reply};
-use crate::driver::{Driver, Turn};
 use crate::problem::Problem;
-
-type Obeyed = Result<(), CommandError>;
 
 pub(super) fn prototype<'a>(app: &'a App, name: &str) -> Result<&'a Prototype, Problem> {
     app.prototype(name).ok_or_else(|| {
@@ -64,19 +62,8 @@ impl Address {
         ))
     }
 
-    /// Also returns the instance's record afterwards.
-    fn command(
-        &self,
-        driver: &mut Driver,
-        command: Command,
-    ) -> eventlets_node::Result<(Obeyed, Option<Vec<u8>>)> {
-        let obeyed = driver.node.command(&self.eventlet, self.key.clone(), command)?;
-        Ok((obeyed, driver.node.peek(&self.eventlet, self.key.clone())?))
-    }
-
     fn describe(&self, portrait: &Portrait<'_>) -> Result<Object, Problem> {
-        let prototype = prototype(&self.app, &self.eventlet)?;
-        Ok(describe(prototype, portrait, &state_of(prototype, portrait)))
+        Ok(describe(prototype(&self.app, &self.eventlet)?, portrait))
     }
 }
 
@@ -122,7 +109,7 @@ pub(super) fn describe_validity(validity: &Validity) -> Vec<u8> {
         .end()
 }
 
-fn describe(prototype: &Prototype, portrait: &Portrait<'_>, state: &[u8]) -> Object {
+fn describe(prototype: &Prototype, portrait: &Portrait<'_>) -> Object {
     let params = portrait
         .params
         .as_ref()
@@ -130,7 +117,7 @@ fn describe(prototype: &Prototype, portrait: &Portrait<'_>, state: &[u8]) -> Obj
     Object::new()
         .key(portrait.key.as_key())
         .put("status", portrait.status.as_str())
-        .raw("state", state)
+        .raw("state", state_of(prototype, portrait))
         .raw("params", params)
         .raw("validity", describe_validity(portrait.own_validity.as_deref().unwrap_or(&prototype.validity)))
         .time("expires", portrait.expires)
@@ -152,45 +139,28 @@ pub(super) async fn list(call: Call) -> Reply {
             .ok_or_else(|| "it is not one that this server gave".to_owned())
     };
     let after = call.param("cursor", read_cursor)?;
-    prototype(&call.shared.deployed().app, &name)?;
-    let (app, view) = call
-        .shared
-        .ask(Turn::Read, |driver| Ok((driver.node.engine().app().clone(), driver.node.instances()?)))
-        .await?;
-    let scan = move || {
-        let (prototype, mut page, mut block) = (prototype(&app, &name)?, Page::new(limit), Block::default());
-        let (mut last, mut seen, mut failure) = (after.clone().unwrap_or_default(), 0_u64, None);
-        eventlets_node::instances(&view, &name, after.as_deref(), |key, record| {
-            let portrait = Portrait::read(prototype, key, record).map_err(|cause| failure = Some(cause));
-            let Ok(portrait) = portrait else { return false };
-            let state = status
-                .map_or(portrait.status.is_live(), |status| status == portrait.status)
-                .then(|| state_of(prototype, &portrait));
-            let state = state.filter(|state| filter.text().is_empty() || matches(&filter, state, &mut block));
-            seen += 1;
-            if state.is_some() && page.is_full() || seen % 1024 == 0 && page.is_overdue() {
-                page.next = Some(format!("k{}", URL_SAFE_NO_PAD.encode(&last)));
-                return false;
-            }
-            state.inspect(|state| page.push(describe(prototype, &portrait, state).end()));
-            key.clone_into(&mut last);
-            true
-        })?;
-        failure.map_or_else(|| Ok(page.reply("instances")), |cause| Err(Problem::internal(cause)))
+    let (deployed, mut page) = (call.shared.deployed(), Page::new(limit));
+    let prototype = prototype(&deployed.app, &name)?;
+    let search = |after, limit| {
+        call.shared.instances(InstanceSearch {
+            eventlet: name.clone(),
+            status,
+            filter: filter.text().to_owned(),
+            after,
+            limit,
+        })
     };
-    call.shared.blocking(&call.shared.limits.scans, scan).await
-}
-
-fn matches(filter: &Filter, state: &[u8], block: &mut Block) -> bool {
-    block.clear();
-    json::decode(&String::from_utf8_lossy(state), &Typing::default(), block).is_ok()
-        && filter.matches(block.event(0))
+    let row = |key: &String, record: &serde_bytes::ByteBuf| {
+        Ok(describe(prototype, &Portrait::read(prototype, key, record).map_err(Problem::internal)?).end())
+    };
+    page.fill(after, search, |key| format!("k{}", URL_SAFE_NO_PAD.encode(key)), row).await?;
+    Ok(page.reply("instances"))
 }
 
 pub(super) async fn get(call: Call) -> Reply {
     let address = Address::of(&call)?;
     let Address { eventlet, key, .. } = address.clone();
-    let record = call.shared.ask(Turn::Read, move |driver| driver.node.peek(&eventlet, key)).await?;
+    let record = call.shared.peek(eventlet, key).await?;
     match address.portrait(record.as_deref())? {
         Some(portrait) if portrait.status.is_live() => Ok(address.describe(&portrait)?.into_response()),
         other => Err(address.absence(other.as_ref())),
@@ -248,32 +218,20 @@ pub(super) async fn put(mut call: Call) -> Reply {
         .map(GivenValidity::read)
         .transpose()
         .map_err(|cause| Problem::bad_request(format!("`validity`: {cause}")))?;
-    let target = address.clone();
-    let work = move |driver: &mut Driver| {
-        let position = driver.node.position();
-        let outcome = target
-            .command(driver, Command::Instantiate { params: params.clone(), validity: validity.clone() })?;
-        match outcome.0 {
-            Err(CommandError::Exists) => {
-                Ok((StatusCode::OK, target.command(driver, Command::Update { params, validity })?, None))
-            }
-            Err(CommandError::HookFailed) => Ok((
-                StatusCode::CREATED,
-                outcome,
-                driver.node.letter(eventlets_node::Id::first_at(position))?,
-            )),
-            _ => Ok((StatusCode::CREATED, outcome, None)),
-        }
+    let Address { eventlet, key, .. } = address.clone();
+    let Done::Instance { obeyed, is_new, record, failure } =
+        call.shared.act(Action::Put { eventlet, key, params, validity }).await?
+    else {
+        return Err(address.absence(None));
     };
-    let (status, (obeyed, record), letter) = call.shared.ask(Turn::Command, work).await?;
-    match (obeyed, letter.map(|letter| letter.cause)) {
+    match (obeyed, failure) {
         (Ok(()), _) => {}
-        (Err(error), Some(eventlets_node::LetterCause::Hook(letter))) => {
-            return Err(Problem::unprocessable(format!("{error}: {}", letter.error)));
-        }
+        (Err(error), Some(failure)) => return Err(Problem::unprocessable(format!("{error}: {failure}"))),
         (Err(error @ CommandError::KeyTooLong), _) => return Err(Problem::bad_request(error)),
         (Err(error), _) => return Err(Problem::conflict(error)),
     }
+    let (status, record) =
+        (if is_new { StatusCode::CREATED } else { StatusCode::OK }, record.map(|record| record.into_vec()));
     match address.portrait(record.as_deref())?.filter(|portrait| portrait.status.is_live()) {
         Some(portrait) => Ok((status, address.describe(&portrait)?).into_response()),
         None => {
@@ -284,10 +242,13 @@ pub(super) async fn put(mut call: Call) -> Reply {
 
 pub(super) async fn command(call: Call, command: Command) -> Reply {
     let address = Address::of(&call)?;
-    let target = address.clone();
-    let (obeyed, record) =
-        call.shared.ask(Turn::Command, move |driver| target.command(driver, command)).await?;
-    let portrait = address.portrait(record.as_deref())?;
+    let Address { eventlet, key, .. } = address.clone();
+    let Done::Instance { obeyed, record, .. } =
+        call.shared.act(Action::Command { eventlet, key, command }).await?
+    else {
+        return Err(address.absence(None));
+    };
+    let portrait = address.portrait(record.as_ref().map(|record| &record[..]))?;
     obeyed.map_err(|_| address.absence(portrait.as_ref()))?;
     let (key, status) = match portrait.as_ref().filter(|portrait| portrait.status.is_live()) {
         Some(portrait) => (&portrait.key, portrait.status.as_str()),

@@ -8,12 +8,12 @@ use axum::response::IntoResponse;
 use eventlets_gate::Grant;
 use eventlets_input::{Body, BodyReader, Decoded, Format};
 use eventlets_model::{Value, excerpt};
-use eventlets_node::{Id, Idempotency, LetterCause, Prepared, Receipt};
+use eventlets_node::{Idempotency, LetterCause, Receipt};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::json::Object;
 use super::{Call, Reply};
-use crate::driver::{Turn, slice};
+use crate::backend::Batch;
 use crate::problem::Problem;
 use crate::shared::{INTAKE_BYTES, Shared};
 
@@ -67,28 +67,19 @@ pub(super) async fn publish(mut call: Call) -> Reply {
     };
     let (idempotency, grant) = (idempotency(&call, &body)?, call.grant.take());
     let reader = own_reader(&call)?;
-    let (mut prepared, remarks, text_bytes) = if body.len() <= MAX_INLINE_BYTES
-        && !body.starts_with(b"\x1f\x8b")
-    {
-        prepare(&shared, body, format, reader, grant)?
+    let body_hash = idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
+    let (batch, remarks, text_bytes) = if body.len() <= MAX_INLINE_BYTES && !body.starts_with(b"\x1f\x8b") {
+        prepare(&shared, body, format, reader, grant, idempotency)?
     } else {
         let for_work = shared.clone();
         shared
-            .blocking(&shared.limits.large_bodies, move || prepare(&for_work, body, format, reader, grant))
+            .blocking(&shared.limits.large_bodies, move || {
+                prepare(&for_work, body, format, reader, grant, idempotency)
+            })
             .await?
     };
     share.grow_to(text_bytes, &shared)?;
-    let body_hash = idempotency.as_ref().map_or(0, |idempotency| idempotency.body);
-    prepared.idempotency = idempotency;
-
-    shared.limits.backlog.note_arrival();
-    let (receipt, is_repeat, _share) = shared
-        .order(Turn::Input, move |driver, reply| {
-            let earlier = driver.node.receipt_for(&prepared)?;
-            let receipt = earlier.map_or_else(|| driver.node.take_events(prepared, &mut slice()), Ok)?;
-            driver.reply_once_handled(reply, (receipt, earlier.is_some(), share))
-        })
-        .await?;
+    let (receipt, is_repeat) = shared.publish(batch, share).await?;
     if receipt.body != body_hash {
         return Err(Problem::unprocessable(
             "this Idempotency-Key came with another body within the last 24 hours",
@@ -189,7 +180,8 @@ fn prepare(
     format: Option<Format>,
     reader: Option<Box<BodyReader>>,
     grant: Option<Arc<Grant>>,
-) -> Result<(Prepared, Remarks, usize), Problem> {
+    idempotency: Option<Idempotency>,
+) -> Result<(Batch, Remarks, usize), Problem> {
     let (deployed, block) = (shared.deployed(), shared.spare_blocks.lock().pop().unwrap_or_default());
     let read = reader.as_deref().unwrap_or(&deployed.reader).read(
         body,
@@ -211,28 +203,27 @@ fn prepare(
     notes.extend(doubts.into_iter().map(|doubt| format!("line {}: {}", doubt.origin.line, doubt.message)));
     let text_bytes = block.text_len() + 64 * (block.len() + rejects.len());
     let mut remarks = Remarks { rejects: Vec::new(), reject_count: rejects.len(), warnings: notes, layout };
-    let mut prepared = Prepared::new(&deployed.app, block);
+    let (mut batch, mut unreadable) = (shared.prepare(block), Vec::new());
     for reject in rejects {
         let (line, column) =
             reject.position.map_or((reject.origin.line, None), |(line, column)| (line, Some(column)));
         remarks.rejects.extend(
             (remarks.rejects.len() < MAX_LISTED_REJECTS).then(|| (line, column, reject.reason.clone())),
         );
-        prepared.unreadable.push(LetterCause::Unreadable {
-            error: reject.reason,
-            line,
-            column,
-            raw: reject.raw,
-        });
+        unreadable.push(LetterCause::Unreadable { error: reject.reason, line, column, raw: reject.raw });
     }
-    Ok((prepared, remarks, text_bytes))
+    batch.set(unreadable, idempotency, None);
+    Ok((batch, remarks, text_bytes))
 }
 
-fn describe(Receipt { position, accepted, late, strays, .. }: Receipt, remarks: Remarks) -> Object {
+fn describe(
+    Receipt { first, first_letter, accepted, late, strays, .. }: Receipt,
+    remarks: Remarks,
+) -> Object {
     let unlisted = Some(remarks.reject_count - remarks.rejects.len()).filter(|&count| count > 0);
     let reject = |(index, (line, column, error))| {
         Object::new()
-            .put("id", Id { position, index }.to_string())
+            .put("id", first_letter.plus(index).to_string())
             .put("line", line)
             .put_some("column", column)
             .put("error", error)
@@ -240,7 +231,7 @@ fn describe(Receipt { position, accepted, late, strays, .. }: Receipt, remarks: 
     };
     Object::new()
         .put("accepted", accepted)
-        .put("firstId", (accepted > 0).then(|| Id::first_at(position).to_string()))
+        .put("firstId", (accepted > 0).then(|| first.to_string()))
         .put("late", late)
         .put("strays", strays)
         .list("rejected", (0..).zip(remarks.rejects).map(reject))

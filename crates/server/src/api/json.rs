@@ -4,8 +4,10 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use eventlets_model::time::format_instant;
 use eventlets_model::{Event, Key, Millis, json};
-use eventlets_node::Entry;
+use eventlets_node::{Entry, Found};
 use serde::Serialize;
+
+use crate::problem::Problem;
 
 #[must_use]
 pub(super) struct Object(Vec<u8>);
@@ -101,6 +103,11 @@ impl Page {
         self.items.len() >= self.limit || self.bytes > Self::MAX_BYTES
     }
 
+    /// How many more it takes, at most.
+    fn room(&self) -> usize {
+        self.limit.saturating_sub(self.items.len())
+    }
+
     pub fn is_overdue(&self) -> bool {
         std::time::Instant::now() > self.deadline
     }
@@ -108,6 +115,34 @@ impl Page {
     pub fn push(&mut self, item: Vec<u8>) {
         self.bytes += item.len();
         self.items.push(item);
+    }
+
+    /// Fills it from stretches in key order. `search` is told the last key so far and how many rows are wanted, `cursor` writes
+    /// such a key, and `describe` a row.
+    pub async fn fill<K: Clone, V, F: Future<Output = Result<Found<K, V>, Problem>>>(
+        &mut self,
+        mut after: Option<K>,
+        search: impl Fn(Option<K>, usize) -> F,
+        cursor: impl Fn(&K) -> String,
+        describe: impl Fn(&K, &V) -> Result<Vec<u8>, Problem>,
+    ) -> Result<(), Problem> {
+        loop {
+            // One more shows whether there is a next page.
+            let Found { rows, reached } = search(after.clone(), self.room() + 1).await?;
+            for (key, value) in rows {
+                if self.is_full() {
+                    self.next = after.as_ref().map(cursor);
+                    return Ok(());
+                }
+                self.push(describe(&key, &value)?);
+                after = Some(key);
+            }
+            if reached.is_none() || self.is_overdue() {
+                self.next = reached.as_ref().map(cursor);
+                return Ok(());
+            }
+            after = reached;
+        }
     }
 
     pub fn reply(self, name: &str) -> Response {

@@ -4,11 +4,10 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use base64::Engine;
 use eventlets_model::{Diagnostic, OwnedEvent};
-use eventlets_node::{Id, Letter, LetterCause};
+use eventlets_node::{Action, Done, Id, Letter, LetterCause, LetterSearch};
 
 use super::json::{Object, Page};
 use super::{Call, Reply};
-use crate::driver::Turn;
 use crate::problem::Problem;
 
 fn describe(id: Id, letter: &Letter) -> Object {
@@ -35,45 +34,29 @@ fn describe(id: Id, letter: &Letter) -> Object {
 
 pub(super) async fn list(call: Call) -> Reply {
     let (eventlet, limit) = (call.param("eventlet", |name| Ok(name.to_owned()))?, call.limit()?);
-    let from = call.param("cursor", str::parse)?.unwrap_or_default();
-    let papers = call.shared.ask(Turn::Read, |driver| Ok(driver.node.papers())).await?;
-    let scan = move || {
-        let mut page = Page::new(limit);
-        for entry in eventlets_node::letters(&papers, from) {
-            let (id, letter) = entry?;
-            let is_wanted = eventlet.as_ref().is_none_or(
-                |name| matches!(&letter.cause, LetterCause::Hook(letter) if letter.eventlet == *name),
-            );
-            if is_wanted && page.is_full() || page.is_overdue() {
-                page.next = Some(id.to_string());
-                break;
-            }
-            if is_wanted {
-                page.push(describe(id, &letter).end());
-            }
-        }
-        Ok(page.reply("deadLetters"))
-    };
-    call.shared.blocking(&call.shared.limits.scans, scan).await
+    let (mut page, search) = (Page::new(limit), |after, limit| {
+        call.shared.letters(LetterSearch { eventlet: eventlet.clone(), after, limit })
+    });
+    page.fill(call.param("cursor", str::parse)?, search, Id::to_string, |id, letter| {
+        Ok(describe(*id, letter).end())
+    })
+    .await?;
+    Ok(page.reply("deadLetters"))
 }
 
-fn absent() -> Problem {
-    Problem::not_found("there is no such dead letter")
+/// Acts on the letter in the path.
+async fn act(call: &Call, action: fn(Id) -> Action) -> Result<(), Problem> {
+    let absent = || Problem::not_found("there is no such dead letter");
+    match call.shared.act(action(call.path[0].parse().map_err(|_| absent())?)).await? {
+        Done::Letter(Some(result)) => result.map_err(Problem::unprocessable),
+        _ => Err(absent()),
+    }
 }
 
 pub(super) async fn retry(call: Call) -> Reply {
-    let id: Id = call.path[0].parse().map_err(|_| absent())?;
-    let retried = call.shared.ask(Turn::Command, move |driver| {
-        driver.node.letter(id)?.map(|letter| driver.node.retry(id, letter)).transpose()
-    });
-    retried.await?.ok_or_else(absent)?.map_err(Problem::unprocessable)?;
-    Ok(Object::new().put("retried", true).into_response())
+    act(&call, Action::Retry).await.map(|()| Object::new().put("retried", true).into_response())
 }
 
 pub(super) async fn discard(call: Call) -> Reply {
-    let id: Id = call.path[0].parse().map_err(|_| absent())?;
-    let discarded = call.shared.ask(Turn::Command, move |driver| {
-        driver.node.letter(id)?.map(|_| driver.node.discard(id)).transpose()
-    });
-    discarded.await?.map(|()| StatusCode::NO_CONTENT.into_response()).ok_or_else(absent)
+    act(&call, Action::Discard).await.map(|()| StatusCode::NO_CONTENT.into_response())
 }

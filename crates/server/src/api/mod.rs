@@ -2,6 +2,7 @@
 
 mod app;
 mod call;
+mod cluster;
 mod eventlets;
 mod events;
 mod instances;
@@ -27,7 +28,7 @@ use axum::routing::any;
 use crate::problem::Problem;
 use crate::shared::Shared;
 use call::Call;
-use operations::Operation;
+use operations::{Operation, Permit};
 
 type Reply = Result<Response, Problem>;
 
@@ -62,7 +63,7 @@ async fn route(shared: &Arc<Shared>, operations: &[Operation], request: Request)
     let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
     let mut response = match operations.iter().find(|operation| operation.method == method) {
         Some(operation) => match Call::new(shared, operation, request) {
-            Ok(call) => (operation.handler)(call).await.into_response(),
+            Ok(call) => handle(operation, call).await.into_response(),
             Err(problem) => problem.into_response(),
         },
         None => without_operation(operations, &request),
@@ -78,6 +79,14 @@ async fn route(shared: &Arc<Shared>, operations: &[Operation], request: Request)
         headers.insert(header::VARY, HeaderValue::from_static("origin"));
     }
     response
+}
+
+/// In a cluster, a request sees all that any node has acknowledged. Those that must work without NATS, or be quick, need not.
+async fn handle(operation: &Operation, call: Call) -> Reply {
+    if !matches!(operation.permit, Permit::Anyone | Permit::Publish) && operation.id != "getMetrics" {
+        call.shared.sync().await?;
+    }
+    (operation.handler)(call).await
 }
 
 fn without_operation(operations: &[Operation], request: &Request) -> Response {

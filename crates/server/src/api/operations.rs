@@ -6,7 +6,9 @@ use axum::http::Method;
 use eventlets_engine::Command;
 use eventlets_gate::Role;
 
-use super::{Call, Reply, app, eventlets, events, instances, intake, letters, openapi, past, status, stream};
+use super::{
+    Call, Reply, app, cluster, eventlets, events, instances, intake, letters, openapi, past, status, stream,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Permit {
@@ -126,6 +128,7 @@ operations! {
     replay: POST "/v1/replay" ["from", "limit"] Admin "App" -> "Comparison",
         "Runs stored history against other code, without side effects", past::replay;
     listReplies: GET "/v1/replies" [] Admin "" -> "Lines", "Gives the logged replies, for `run --replies`", past::replies;
+    getCluster: GET "/v1/cluster" [] ReadState "" -> "Cluster", "Gives the nodes, and each partition's owner and lag", cluster::get;
     listSources: GET "/v1/sources" [] ReadState "" -> "Sources", "Gives each source's health", status::sources;
     listSinks: GET "/v1/sinks" [] ReadState "" -> "Sinks", "Gives each sink's lag and error", status::sinks;
     backUp: GET "/v1/backup" [] Admin "" -> "Archive", "Streams a backup, for `eventlets restore`", past::backup;

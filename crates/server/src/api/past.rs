@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
-use eventlets_connect::{Question, Recorded, Target};
+use eventlets_connect::{Question, Recorded};
 use eventlets_engine::{Step, Watch};
 use eventlets_model::{Block, OwnedEvent, Typing, json};
 use eventlets_node::{Entry, Past, Settings};
@@ -17,15 +17,18 @@ use tokio::sync::mpsc;
 use super::instances::Address;
 use super::json::Object;
 use super::{Call, Reply, app};
+use crate::backend::Backend;
+use crate::deployed::target_of;
 use crate::problem::Problem;
 use crate::shared::Shared;
 
 /// Runs `work` on a thread of its own, until it is done or the caller has gone.
 async fn rerun<T: Send + 'static>(
     call: &Call,
-    work: impl FnOnce(&Past<'_>) -> Result<T, Problem> + Send + 'static,
+    work: impl FnOnce(&Backend, &Past<'_>) -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
     let (shared, from, caller) = (call.shared.clone(), call.time("from")?, Arc::new(()));
+    shared.settle().await?;
     let waiting = Arc::downgrade(&caller);
     let run = move || {
         let (watch, hook_time) =
@@ -34,15 +37,15 @@ async fn rerun<T: Send + 'static>(
         let _watchdog = Watchdog::start(vec![watch.clone()], hook_time, |_| {}).map_err(Problem::internal)?;
         let settings = Settings { memory_bytes: shared.settings.memory_bytes / 2, ..shared.settings.clone() };
         let is_cancelled = &|| waiting.strong_count() == 0 || shared.ending.is_stopping();
-        work(&Past { folder: &shared.folder, settings, watch, from, is_cancelled })
+        work(&shared.backend, &Past { settings, watch, from, is_cancelled })
     };
     call.shared.blocking(&call.shared.limits.reruns, run).await
 }
 
 pub(super) async fn trace(call: Call) -> Reply {
     let (address, limit) = (Address::of(&call)?, call.limit()?);
-    rerun(&call, move |past| {
-        let timeline = past.trace(&address.eventlet, &address.key.text, limit)?;
+    rerun(&call, move |backend, past| {
+        let timeline = backend.trace(past, &address.eventlet, &address.key.text, limit)?;
         let steps = Object::new().list("steps", timeline.steps.iter().map(describe_step));
         Ok(steps.put("omitted", timeline.omitted).time("since", timeline.since).into_response())
     })
@@ -106,8 +109,7 @@ fn changes(before: Option<&[u8]>, after: Option<&[u8]>) -> Vec<u8> {
 pub(super) async fn replay(mut call: Call) -> Reply {
     let (files, limit) = (app::read_files(&mut call).await?, call.limit()?);
     let (_, loaded) = app::load(&call.shared, files).await?;
-    let comparison =
-        rerun(&call, move |past| past.replay(loaded.app, limit)?.map_err(Problem::conflict)).await?;
+    let comparison = rerun(&call, move |backend, past| backend.replay(past, loaded.app, limit)).await?;
     let difference = |(is_added, event): &(bool, Vec<u8>)| {
         Object::new().put("change", if *is_added { "added" } else { "removed" }).raw("event", event).end()
     };
@@ -167,19 +169,23 @@ fn download(
 
 pub(super) async fn backup(call: Call) -> Reply {
     download(&call, "application/octet-stream", |shared, out| {
-        shared.folder.backup(out).map_err(|error| error.to_string())
+        shared.backend.backup(out).map_err(|problem| problem.detail)
     })
 }
 
 pub(super) async fn replies(call: Call) -> Reply {
     download(&call, "application/x-ndjson", |shared, out| {
-        let log = shared.folder.log();
-        eventlets_node::logged_replies(log, log.start(), |ask, answer| {
-            let target =
-                if ask.target == eventlets_engine::Target::Table { Target::Table } else { Target::Service };
-            let question = Question { target, name: &ask.name, request: &ask.request, idempotency_key: "" };
-            out.write_all(Recorded::line(&question, &answer).as_bytes()).is_ok()
-        })
-        .map_err(|error| error.to_string())
+        shared
+            .backend
+            .replies(&mut |ask, answer| {
+                let question = Question {
+                    target: target_of(ask.target),
+                    name: &ask.name,
+                    request: &ask.request,
+                    idempotency_key: "",
+                };
+                out.write_all(Recorded::line(&question, &answer).as_bytes()).is_ok()
+            })
+            .map_err(|problem| problem.detail)
     })
 }

@@ -3,14 +3,14 @@
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use eventlets_model::Millis;
-use eventlets_model::time::INSTANTS;
 use serde::Deserialize;
 
 use super::call::{instant, plain_text};
 use super::instances::duration;
 use super::json::Object;
 use super::{Call, Reply};
-use crate::driver::{Turn, slice};
+use crate::backend::{Backend, SinkStatus};
+use crate::driver::Turn;
 use crate::problem::Problem;
 use crate::{Clock, metrics};
 
@@ -18,6 +18,10 @@ pub(super) async fn health(call: Call) -> Reply {
     if call.shared.ending.is_stopping() {
         return Err(Problem::new(axum::http::StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
     }
+    call.shared
+        .cluster()
+        .map_or(Ok(()), |cluster| cluster.health())
+        .map_err(|cause| Problem::new(axum::http::StatusCode::SERVICE_UNAVAILABLE, cause))?;
     Ok(Object::new().put("status", "ok").into_response())
 }
 
@@ -30,8 +34,18 @@ pub(super) async fn home(_: Call) -> Reply {
 }
 
 pub(super) async fn metrics(call: Call) -> Reply {
-    let (registry, shared) =
-        (call.shared.ask(Turn::Read, |driver| Ok(metrics::of_driver(driver))).await?, call.shared.clone());
+    let (registry, shared) = match &call.shared.backend {
+        Backend::Local(local) => {
+            let folder = local.folder.clone();
+            (
+                local.ask(Turn::Read, move |driver| Ok(metrics::of_driver(driver, &folder))).await?,
+                call.shared.clone(),
+            )
+        }
+        Backend::Cluster(cluster) => {
+            (metrics::of_cluster(cluster, &cluster.own_readings().await), call.shared.clone())
+        }
+    };
     let text = tokio::task::spawn_blocking(move || metrics::encode(registry, &shared))
         .await
         .map_err(Problem::internal)?;
@@ -40,27 +54,28 @@ pub(super) async fn metrics(call: Call) -> Reply {
 }
 
 pub(super) async fn sources(call: Call) -> Reply {
-    let describe = |(name, health): (String, crate::sources::Health)| {
-        Object::new()
-            .put("name", name)
-            .put("connected", health.is_connected)
-            .put("messages", health.messages)
-            .put("error", health.error)
-            .end()
+    let describe = |(name, (node, health)): (String, (Option<String>, crate::sources::Health))| {
+        let described =
+            Object::new().put("name", name).put_some("node", node).put("connected", health.is_connected);
+        described.put("messages", health.messages).put("error", health.error).end()
     };
-    Ok(Object::new().list("sources", call.shared.sources.list().into_iter().map(describe)).into_response())
+    Ok(Object::new()
+        .list("sources", call.shared.source_statuses().await.into_iter().map(describe))
+        .into_response())
 }
 
 pub(super) async fn sinks(call: Call) -> Reply {
-    let end = call.shared.folder.log().end();
-    let describe = |(name, progress): (String, crate::sinks::Progress)| {
+    let describe = |sink: SinkStatus| {
         Object::new()
-            .put("name", name)
-            .put("lagBytes", end.saturating_sub(progress.cursor.position))
-            .put("error", progress.error)
+            .put("name", sink.name)
+            .put_some("node", sink.node)
+            .put("lagBytes", sink.lag_bytes)
+            .put("error", sink.error)
             .end()
     };
-    Ok(Object::new().list("sinks", call.shared.sinks.list().into_iter().map(describe)).into_response())
+    Ok(Object::new()
+        .list("sinks", call.shared.sink_statuses().await.into_iter().map(describe))
+        .into_response())
 }
 
 fn describe_clock(clock: Clock, now: Option<Millis>) -> Reply {
@@ -71,11 +86,7 @@ fn describe_clock(clock: Clock, now: Option<Millis>) -> Reply {
 }
 
 pub(super) async fn clock(call: Call) -> Reply {
-    let now = call.shared.ask(Turn::Read, |driver| {
-        let is_current = driver.shared.clock == Clock::Arrival && !driver.node.is_busy();
-        Ok(driver.node.now().max(is_current.then(crate::wall_time)))
-    });
-    describe_clock(call.shared.clock, now.await?)
+    describe_clock(call.shared.clock, call.shared.now().await?)
 }
 
 #[derive(Deserialize)]
@@ -102,18 +113,7 @@ pub(super) async fn advance(mut call: Call) -> Reply {
             ));
         }
     };
-    let advanced = call.shared.order(Turn::Input, move |driver, reply| {
-        let target = time.or(driver.node.now()).map(|time| time + by).filter(|time| INSTANTS.contains(time));
-        target.map_or(Ok(()), |target| driver.node.advance(target, &mut slice()))?;
-        driver.when(
-            |node| !node.has_unfinished_input(),
-            move |driver| {
-                driver.reply(reply, target.and(driver.node.now()));
-                Ok(())
-            },
-        )
-    });
-    let now = advanced.await?.ok_or_else(|| {
+    let now = call.shared.advance(time, by).await?.ok_or_else(|| {
         Problem::conflict("the clock has no time yet, or would pass the year 9999; give `time`")
     })?;
     describe_clock(Clock::Event, Some(now))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use eventlets_engine::{Progress, Target};
+use eventlets_engine::Progress;
 use eventlets_node::{Node, Plan, Result, Vetting};
 use tokio::sync::oneshot;
 
@@ -52,7 +52,7 @@ impl Driver {
             self.metrics.carry_over(self.node.engine());
             self.node.deploy(vetting, &next.files, next.sink_names(), None)?;
             log_deployment(next.version, plan);
-            *self.shared.deployed.write() = Arc::new(next);
+            *self.local.deployed.write() = Arc::new(next);
             self.put_into_service();
         }
         self.when(
@@ -66,12 +66,7 @@ impl Driver {
 
     pub(super) fn put_into_service(&mut self) {
         let deployed = self.shared.deployed();
-        self.node.set_oracle(Box::new(move |ask| {
-            (ask.target == Target::Table)
-                .then(|| deployed.connections.cached(&ask.name, &ask.request))
-                .flatten()
-                .map(Ok)
-        }));
+        self.node.set_oracle(Box::new(move |ask| deployed.cached(ask)));
         // A new sink starts at a record that is yet to be synced.
         let (shared, cursors) = (
             self.shared.clone(),
@@ -109,12 +104,8 @@ pub(crate) fn deploy_now(
         Ok(vetting) => vetting,
         Err(refusal) => return Ok(Err(refusal)),
     };
-    loop {
-        match vetting.step()? {
-            Ok(Progress::More) => {}
-            Ok(Progress::Done) => break,
-            Err(refusal) => return Ok(Err(refusal)),
-        }
+    if let Err(refusal) = vetting.complete(&mut || Ok(()))? {
+        return Ok(Err(refusal));
     }
     log_deployment(next.version, &vetting.plan);
     node.deploy(vetting, &next.files, next.sink_names(), given)?;

@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::time::{Duration, Instant};
 
 use eventlets_engine::Target;
-use eventlets_model::{Millis, excerpt};
-use eventlets_node::{Error, Host, Id, Letter, LetterCause, Notice, Result};
+use eventlets_model::Millis;
+use eventlets_node::{Error, Host, Notice, Result};
 use eventlets_store::{Changes, Folder, Frames, View};
 
 use super::disk::{Checkpoint, Commit, Disk, Release};
-
-const LOGGED_LETTERS_PER_SECOND: u32 = 10;
+use crate::notices::Notices;
 
 pub(crate) struct ServerHost {
     folder: Arc<Folder>,
@@ -22,8 +20,7 @@ pub(crate) struct ServerHost {
     storing: Option<Receiver<()>>,
     /// The services and tables that have new questions.
     pub(super) asked: BTreeSet<(Target, String)>,
-    /// Since when how many letters were logged.
-    letters: (Instant, u32),
+    notices: Notices,
 }
 
 impl ServerHost {
@@ -34,7 +31,7 @@ impl ServerHost {
             releases: Vec::new(),
             storing: None,
             asked: BTreeSet::new(),
-            letters: (Instant::now(), 0),
+            notices: Notices::default(),
         }
     }
 
@@ -58,24 +55,6 @@ impl ServerHost {
     pub fn finished_checkpoint(&mut self) -> Option<View> {
         self.storing.take_if(|storing| storing.try_recv().is_ok()).map(|_| self.folder.state())
     }
-
-    fn log_letter(&mut self, id: Id, letter: &Letter) {
-        if self.letters.0.elapsed() > Duration::from_secs(1) {
-            self.letters = (Instant::now(), 0);
-        }
-        self.letters.1 = self.letters.1.saturating_add(1);
-        match &letter.cause {
-            _ if self.letters.1 > LOGGED_LETTERS_PER_SECOND => {}
-            LetterCause::Unreadable { error, line, .. } => tracing::warn!(%id, line, error, "dead letter"),
-            LetterCause::Fault(fault) => tracing::error!(%id, error = fault.message, "dead letter"),
-            LetterCause::Hook(letter) => {
-                let (key, at) =
-                    (letter.key.as_key().to_string(), letter.error.place.as_ref().map(ToString::to_string));
-                let (eventlet, hook, error) = (&letter.eventlet, &letter.hook, &letter.error.message);
-                tracing::warn!(%id, eventlet, hook, key = &*excerpt(&key), at, error, "dead letter");
-            }
-        }
-    }
 }
 
 impl Host for ServerHost {
@@ -95,12 +74,10 @@ impl Host for ServerHost {
 
     fn notice(&mut self, notice: Notice<'_>) {
         match notice {
-            Notice::Letter(id, letter) => self.log_letter(id, letter),
-            Notice::Log(lines) => lines.lines().for_each(|line| tracing::info!(line, "console")),
             Notice::Asked(question) => {
                 _ = self.asked.insert((question.ask.target, question.ask.name.clone()))
             }
-            _ => {}
+            other => self.notices.log(other),
         }
     }
 }

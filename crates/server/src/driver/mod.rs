@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use eventlets_node::{Node, Result};
+use eventlets_node::{Calls, Node, Result};
 use eventlets_store::Position;
 use tokio::sync::oneshot;
 
@@ -17,11 +17,11 @@ pub(crate) use deploy::deploy_now;
 pub(crate) use disk::Disk;
 pub(crate) use host::ServerHost;
 
+use crate::backend::Local;
 use crate::metrics::EventletMetrics;
 use crate::pace::Pace;
 use crate::shared::Shared;
 use crate::{Clock, wall_time};
-use calls::Calls;
 use deploy::Rollout;
 
 /// Work is handed to the log, and jobs are looked for, at least this often.
@@ -65,6 +65,7 @@ impl Job {
 pub(crate) struct Driver {
     pub node: Node<ServerHost>,
     pub shared: Arc<Shared>,
+    local: Arc<Local>,
     pub metrics: EventletMetrics,
     commands: VecDeque<Job>,
     inputs: VecDeque<Job>,
@@ -85,13 +86,15 @@ pub(crate) fn slice() -> impl FnMut() -> bool {
 }
 
 impl Driver {
-    pub fn new(node: Node<ServerHost>, shared: Arc<Shared>) -> Result<Self> {
-        let (commands, inputs, deferred, metrics) = Default::default();
+    pub fn new(node: Node<ServerHost>, shared: Arc<Shared>, local: Arc<Local>) -> Result<Self> {
+        let ((commands, inputs, deferred), metrics) =
+            (Default::default(), EventletMetrics::new(&shared.metrics));
         let (calls, grown) = (Calls::new(&node)?, (None, node.position()));
         let maintained = Instant::now();
         let mut driver = Self {
             node,
             shared,
+            local,
             metrics,
             commands,
             inputs,
@@ -167,7 +170,7 @@ impl Driver {
     /// Jobs that come during a sync have to wait for the next anyway, so they need not each wake this thread.
     fn await_job(&self, jobs: &mpsc::Receiver<Job>, longest: Duration) -> Option<Job> {
         jobs.try_recv().ok().or_else(|| {
-            if self.shared.folder.log().end() < self.node.position() {
+            if self.local.folder.log().end() < self.node.position() {
                 std::thread::sleep(GATHER.min(longest));
             }
             jobs.recv_timeout(longest).ok()
@@ -248,13 +251,11 @@ impl Driver {
 
     fn hand_over(&mut self) -> Result<()> {
         self.run_deferred()?;
-        self.calls.dispatch(&mut self.node, &self.shared)?;
+        self.dispatch_calls()?;
         if self.node.position() > self.grown.1 {
             self.grown = (Some(Instant::now()), self.node.position());
             self.metrics.observe(&mut self.node);
-            let mut spare_blocks = self.shared.spare_blocks.lock();
-            spare_blocks.extend(self.node.take_spare_blocks());
-            spare_blocks.truncate(64);
+            self.shared.keep_spare(self.node.take_spare_blocks());
         }
         self.note_backlog();
         let frames = self.node.take_frames();
@@ -278,7 +279,7 @@ impl Driver {
             self.node.seal()?;
             self.grown = (None, self.node.position());
         }
-        self.node.set_history_start(self.shared.folder.log().start());
+        self.node.set_history_start(self.local.folder.log().start());
         let held_bytes =
             self.weighing.run(self.node.engine().app().prototypes().len(), || self.node.held_bytes());
         self.node.maintain_at(held_bytes.unwrap_or(0))?;

@@ -8,12 +8,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use eventlets_connect::{Inlet, Offsets};
-use eventlets_node::Prepared;
 use parking_lot::Mutex;
 
+use crate::backend::Duty;
 use crate::backoff::Backoff;
 use crate::deployed::Deployed;
-use crate::driver::{Turn, slice};
 use crate::shared::Shared;
 use events::Gathered;
 
@@ -25,7 +24,7 @@ const PATIENCE: Duration = Duration::from_millis(200);
 const LINGER: Duration = Duration::from_millis(10);
 const CLOSE_WITHIN: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Health {
     pub is_connected: bool,
     /// Why the last connection ended, until there is another.
@@ -38,17 +37,17 @@ pub(crate) struct Health {
 pub(crate) struct Sources(Mutex<BTreeMap<String, Arc<Mutex<Health>>>>);
 
 impl Sources {
-    /// Starts those of the deployed app that are new. The others go on, or end if they are gone.
+    /// Starts those of the deployed app that are new to this node. The others go on, or end if they are gone.
     pub fn update(&self, shared: &Arc<Shared>) {
         let (mut sources, deployed) = (self.0.lock(), shared.deployed());
-        sources.retain(|name, _| deployed.sources.contains_key(name));
+        sources.retain(|name, health| deployed.sources.contains_key(name) && Arc::strong_count(health) > 1);
         for name in deployed.sources.keys() {
-            sources.entry(name.clone()).or_insert_with(|| {
-                let source = Source { name: name.clone(), health: Arc::default(), shared: shared.clone() };
-                let health = source.health.clone();
-                shared.runtime.spawn_blocking(move || source.follow());
-                health
-            });
+            let Some(duty) = (!sources.contains_key(name)).then(|| shared.duty(name)).flatten() else {
+                continue;
+            };
+            let source = Source { name: name.clone(), health: Arc::default(), shared: shared.clone(), duty };
+            sources.insert(name.clone(), source.health.clone());
+            shared.runtime.spawn_blocking(move || source.follow());
         }
     }
 
@@ -69,11 +68,12 @@ struct Source {
     name: String,
     health: Arc<Mutex<Health>>,
     shared: Arc<Shared>,
+    duty: Duty,
 }
 
 impl Source {
     fn is_wanted(&self) -> bool {
-        Arc::strong_count(&self.health) > 1 && !self.shared.ending.is_stopping()
+        Arc::strong_count(&self.health) > 1 && !self.shared.ending.is_stopping() && self.duty.is_held()
     }
 
     fn follow(&self) {
@@ -97,7 +97,7 @@ impl Source {
     fn read(&self, deployed: &Deployed) -> Result<(), String> {
         let (shared, name) = (&self.shared, self.name.clone());
         let settings = deployed.sources.get(&name).ok_or("it is no longer configured")?;
-        let asked = shared.ask(Turn::Input, move |driver| Ok(driver.node.offsets(&name)));
+        let asked = shared.offsets(&self.duty, name);
         let mut saved = shared.runtime.block_on(asked).map_err(|problem| problem.detail)?;
         let mut inlet =
             deployed.connections.subscribe(&self.name, &shared.client_name('i', &self.name), &saved)?;
@@ -146,22 +146,13 @@ impl Source {
         }
         let (shared, name, before, rejects) =
             (&self.shared, self.name.clone(), saved.clone(), unreadable.len());
-        let mut prepared = Prepared::new(&shared.deployed().app, block);
+        let mut batch = shared.prepare(block);
         saved.extend(offsets.clone());
-        (prepared.unreadable, prepared.offsets) =
-            (unreadable, Some((name.clone(), offsets)).filter(|(_, moved)| !moved.is_empty()));
-        shared.limits.backlog.note_arrival();
-        let taken = shared.order(Turn::Input, move |driver, reply| {
-            // An earlier reader of the same name may have had a last batch on its way.
-            let is_in_step = driver.node.offsets(&name) == before;
-            let receipt = is_in_step.then(|| driver.node.take_events(prepared, &mut slice())).transpose()?;
-            driver.reply_once_handled(reply, receipt)
-        });
+        batch.set(unreadable, None, Some((name.clone(), offsets)).filter(|(_, moved)| !moved.is_empty()));
         let receipt = shared
             .runtime
-            .block_on(taken)
-            .map_err(|problem| problem.detail)?
-            .ok_or("another reader has moved its offsets")?;
+            .block_on(shared.publish_for(&self.duty, name, before, batch))
+            .map_err(|problem| problem.detail)?;
         shared.metrics.count_batch(&receipt, rejects);
         self.health.lock().messages += messages;
         inlet.acknowledge()

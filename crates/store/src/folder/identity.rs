@@ -11,7 +11,7 @@ use crate::log::LOG;
 use crate::stores::STORES;
 use crate::{Error, ErrorKind, LogWriter, Result};
 
-const FORMAT: &str = "FORMAT";
+pub(super) const FORMAT: &str = "FORMAT";
 const VERSION: u64 = 1;
 
 /// The first file of a new folder. Renaming it to [`FORMAT`] is the last step.

@@ -39,6 +39,10 @@ pub struct Folder {
 }
 
 impl Folder {
+    pub fn exists(path: &std::path::Path) -> bool {
+        path.join(identity::FORMAT).exists()
+    }
+
     /// Random, made with the folder, and kept by a restore.
     pub fn id(&self) -> u64 {
         self.identity.id

@@ -60,6 +60,21 @@ impl Frames {
         self.bytes.len()
     }
 
+    pub fn payloads(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.bytes[..];
+        std::iter::from_fn(move || {
+            let (header, after) = rest.split_first_chunk::<HEADER_BYTES>()?;
+            let payload;
+            (payload, rest) = after.split_at(u32::from_le_bytes(field(header, 0)) as usize);
+            Some(payload)
+        })
+    }
+
+    /// Where a frame with this payload at `position` ends.
+    pub fn after(position: Position, payload: &[u8]) -> Position {
+        position + (HEADER_BYTES + payload.len()) as u64
+    }
+
     pub(super) fn complete_headers(&mut self, group_start: Position, salt: u64) {
         let (mut position, mut rest) = (self.start, &mut self.bytes[..]);
         while let Some((header, after)) = rest.split_first_chunk_mut::<HEADER_BYTES>() {

@@ -4,6 +4,7 @@
 
 mod access;
 mod client;
+mod cluster;
 mod control;
 mod crashes;
 mod disk;

@@ -88,8 +88,7 @@ pub fn nothing_is_left(process: &mut Process<'_>, witness: &mut Witness) {
 }
 
 fn past<'a>(process: &'a Process<'_>, from: Option<Millis>) -> Past<'a> {
-    let (folder, settings) = (&process.opened.folder, process.settings.clone());
-    Past { folder, settings, watch: Default::default(), from, is_cancelled: &|| false }
+    Past { settings: process.settings.clone(), watch: Default::default(), from, is_cancelled: &|| false }
 }
 
 fn some_time(process: &Process<'_>, rng: &mut Rng) -> Millis {
@@ -104,7 +103,8 @@ pub fn a_trace_ends_in_the_real_state(process: &mut Process<'_>, witness: &Witne
         all.push((prototype.name.clone(), portrait.key.text, state));
     });
     let Some((eventlet, key, state)) = rng.choice(all) else { return };
-    let trace = |from| past(process, from).trace(&eventlet, &key, usize::MAX).unwrap();
+    let trace =
+        |from| past(process, from).trace(&process.opened.folder, &eventlet, &key, usize::MAX).unwrap();
     let whole = trace(None);
     let is_cut = process.opened.folder.log().start() > FIRST_POSITION;
     reach("a trace after retention", is_cut && !whole.steps.is_empty());
@@ -127,7 +127,10 @@ pub fn a_replay_shows_no_difference(process: &Process<'_>, witness: &Witness, rn
     let start = process.opened.folder.log().start();
     let retained = witness.sunk.range(Id::first_at(start)..);
     for from in [None, Some(some_time(process, rng))] {
-        let comparison = past(process, from).replay(process.node.engine().app().clone(), 3).unwrap().unwrap();
+        let comparison = past(process, from)
+            .replay(&process.opened.folder, process.node.engine().app().clone(), 3)
+            .unwrap()
+            .unwrap();
         let differences: Vec<_> =
             comparison.differences.iter().map(|(is_added, line)| (is_added, text(line))).collect();
         assert_eq!(differences, [], "from {from:?}");

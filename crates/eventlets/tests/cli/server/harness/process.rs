@@ -72,9 +72,14 @@ impl Server {
     /// Sends SIGTERM, and expects a clean end.
     #[track_caller]
     pub fn stop(self) -> Outcome {
-        let kill = format!("kill -TERM {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.signal("TERM");
         self.outcome().exits(0)
+    }
+
+    #[track_caller]
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     /// Waits for it to end by itself.

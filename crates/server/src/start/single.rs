@@ -1,97 +1,40 @@
-//! Starts a server, and stops it.
+//! Starts a server on its own data folder.
 
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use eventlets_engine::Watch;
-use eventlets_gate::{Access, Listener};
-use eventlets_node::{Error, Node, Settings};
+use eventlets_gate::Listener;
+use eventlets_node::{Error, Node};
 use eventlets_replay::Watchdog;
 use eventlets_store::{Folder, Opened, Options};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+use super::{STACK_BYTES, Start, hash_of, listen, settings};
+use crate::backend::{Backend, Local};
 use crate::deployed::Deployed;
 use crate::driver::{Disk, Driver, Job, ServerHost, Turn, deploy_now};
 use crate::shared::{Ending, Shared};
-use crate::{Clock, Config, Files, api, wall_time};
+use crate::{Clock, Config, wall_time};
 
-/// Scripts run on the driver's thread, and load on those of the runtime.
-const STACK_BYTES: usize = 16 << 20;
-/// Calls, sinks and scans, each bounded by itself, must not wait for each other.
-const MAX_BLOCKING_THREADS: usize = 8192;
+type Ready = mpsc::Sender<(Arc<Shared>, Arc<Local>)>;
 
-/// Does nothing if the process already has a subscriber.
-pub fn log_to_stderr(as_json: bool, is_verbose: bool) {
-    let level = if is_verbose { tracing::Level::DEBUG } else { tracing::Level::INFO };
-    let logs = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(level)
-        .with_target(false)
-        .log_internal_errors(false);
-    let _ = if as_json { logs.json().flatten_event(true).try_init() } else { logs.try_init() };
-}
-
-/// Serves until SIGTERM or SIGINT.
-pub fn serve(config: Config) -> Result<(), String> {
-    let access = Access::new(&config.tokens, &config.allowed_hosts, &config.allowed_origins)?;
-    let listener = Listener::bind(&config.listen, config.tls.as_ref(), &access)?;
-    if !listener.is_loopback() && config.tls.is_none() {
-        tracing::warn!("tokens and events cross the network unencrypted; see --tls-cert");
-    }
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads((cores - 1).clamp(cores.min(2), 8))
-        .thread_stack_size(STACK_BYTES)
-        .max_blocking_threads(MAX_BLOCKING_THREADS)
-        .enable_all()
-        .build()
-        .map_err(|error| format!("cannot start threads: {error}"))?;
-
-    let (ending, (ready, when_ready)) = (Arc::<Ending>::default(), mpsc::channel());
-    let start = Start { config, access, runtime: runtime.handle().clone(), ending: ending.clone() };
+pub(super) fn serve(start: Start, listener: Listener) -> std::io::Result<()> {
+    let ((ready, when_ready), runtime) = (mpsc::channel(), start.runtime.clone());
     let driver = std::thread::Builder::new()
         .name("engine".into())
         .stack_size(STACK_BYTES)
-        .spawn(move || start.drive(&ready));
-    let driver = driver.map_err(|error| format!("cannot start threads: {error}"))?;
-    if let Ok(shared) = when_ready.recv() {
+        .spawn(move || start.drive(&ready))?;
+    if let Ok((shared, local)) = when_ready.recv() {
         runtime.block_on(listen(listener, &shared));
         shared.sources.await_closing();
-        let _ = shared.jobs.send(Job::new(Turn::Read, |driver| {
+        let _ = local.jobs.send(Job::new(Turn::Read, |driver| {
             driver.stop();
             Ok(())
         }));
     }
     let _ = driver.join();
-    runtime.shutdown_background();
-    match ending.failure() {
-        Some(failure) => Err(failure.detail.clone()),
-        None => {
-            tracing::info!("stopped");
-            Ok(())
-        }
-    }
-}
-
-async fn listen(listener: Listener, shared: &Arc<Shared>) {
-    for mut signals in [SignalKind::terminate(), SignalKind::interrupt()].into_iter().flat_map(signal) {
-        let ending = shared.ending.clone();
-        tokio::spawn(async move {
-            signals.recv().await;
-            tracing::info!("stopping");
-            ending.stop();
-        });
-    }
-    tracing::info!("listening on {}", listener.url());
-    listener.serve(api::router(shared), shared.ending.stopping()).await;
-}
-
-struct Start {
-    config: Config,
-    access: Access,
-    runtime: tokio::runtime::Handle,
-    ending: Arc<Ending>,
+    Ok(())
 }
 
 struct FailOnPanic(Arc<Ending>);
@@ -109,12 +52,12 @@ fn other(cause: impl ToString) -> Error {
 }
 
 impl Start {
-    fn drive(self, ready: &mpsc::Sender<Arc<Shared>>) {
+    fn drive(self, ready: &Ready) {
         let guard = FailOnPanic(self.ending.clone());
         self.try_to_drive(ready).unwrap_or_else(|error| guard.0.fail(error));
     }
 
-    fn try_to_drive(self, ready: &mpsc::Sender<Arc<Shared>>) -> Result<(), Error> {
+    fn try_to_drive(self, ready: &Ready) -> Result<(), Error> {
         let Self { config, access, runtime, ending } = self;
         let defaults = Options::default();
         let segment_bytes = defaults.segment_bytes.min(config.retention.bytes / 8);
@@ -140,17 +83,18 @@ impl Start {
 
         let (jobs, to_do) = mpsc::channel();
         let (sources, sinks, limits, spare_blocks, metrics) = Default::default();
+        let local = Arc::new(Local { folder: folder.clone(), jobs, deployed, ending: ending.clone() });
         let shared = Shared {
             config,
             settings,
+            id: folder.id(),
             clock,
             access,
-            folder,
+            backend: Backend::Local(local.clone()),
+            log: Arc::new(folder.log().clone()),
+            synced: synced.subscribe(),
             runtime,
             ending,
-            synced,
-            jobs,
-            deployed,
             sources,
             sinks,
             limits,
@@ -158,28 +102,13 @@ impl Start {
             metrics,
         };
         let shared = once_shared.get_or_init(|| Arc::new(shared));
-        let mut driver = Driver::new(node, shared.clone())?;
-        let _ = ready.send(shared.clone());
+        let mut driver = Driver::new(node, shared.clone(), local.clone())?;
+        let _ = ready.send((shared.clone(), local));
         // Those who wait must find the cause when their jobs are dropped.
         driver.run(&to_do).unwrap_or_else(|error| shared.ending.fail(error));
         drop((driver, to_do));
         threads.into_iter().for_each(|thread| _ = thread.join());
         Ok(())
-    }
-}
-
-fn settings(config: &Config) -> Settings {
-    let loader = config.loader.clone();
-    let time_fields =
-        config.input.time_field.iter().flat_map(|field| field.split('+')).map(str::to_owned).collect();
-    Settings {
-        builder: Arc::new(move |files| loader(files).map(|loaded| loaded.app)),
-        config: eventlets_engine::Config { time_fields, ..Default::default() },
-        max_jump: config.input.max_jump,
-        memory_bytes: config.memory_bytes,
-        // History goes a checkpoint at a time.
-        checkpoint_bytes: config.checkpoint_bytes.min(config.retention.bytes / 4),
-        checkpoint_ms: config.checkpoint_ms.min(config.retention.age_ms),
     }
 }
 
@@ -212,11 +141,6 @@ fn recover(node: &mut Node<ServerHost>, folder: &Folder, config: &Config) -> Res
         "{} runs on {name} time, and its timers would be wrong on another --clock",
         config.data.display()
     )))
-}
-
-fn hash_of(files: &Files) -> u64 {
-    let parts = files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]);
-    parts.fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part, seed))
 }
 
 /// The app on the command line is deployed only if it has changed since it was last given, so that a

@@ -1,0 +1,111 @@
+//! On event time, a cluster publishes what a single server does, times included.
+
+use serde_json::json;
+
+use super::super::harness::{Api, Server, lines, serve};
+use super::{Nats, await_balance, node, sorted, start_all};
+use crate::support::{Folder, Outcome, START, repository};
+
+#[test]
+fn each_example_publishes_what_run_prints() {
+    let (examples, nats) = (repository().join("examples"), Nats::one());
+    for (name, app, input, by_publishers_first) in [
+        ("chain", "cold-chain", "cold-chain/input.jsonl", &["Shipment", "Vehicle"][..]),
+        ("tolls", "tolls", "tolls/input.csv", &["Trip", "Account"]),
+        ("count", "counting/timeout.js", "counting/input.jsonl", &["CountWithTimeout"]),
+    ] {
+        let (folder, [app, input]) =
+            (Folder::new(), [app, input].map(|path| examples.join(path).to_str().unwrap().to_owned()));
+        let printed = folder.call(&["run", &app, &input], "").exits(0).rows();
+        let [first, second] = start_all(|node_name| {
+            let mut command = node(
+                &folder,
+                &nats,
+                node_name,
+                &format!("--clock event --partitions 4 --cluster-name {name}"),
+            );
+            command.arg(&app);
+            command
+        });
+        Outcome::of(first.client(&folder, "publish --batch 370").arg(&input), "").exits(0);
+        first.stop();
+        by_publishers_first
+            .iter()
+            .for_each(|eventlet| _ = second.post(&format!("/v1/eventlets/{eventlet}/remove")));
+        let as_at_the_end =
+            |event: serde_json::Value| event.to_string().replace("\"removed\"", "\"end\"").parse().unwrap();
+        let [served, printed] =
+            [second.published(), printed].map(|events| sorted(events.into_iter().map(as_at_the_end)));
+        assert_eq!(served, printed, "{app}");
+    }
+}
+
+/// Timers in two stages, an `until` of an instance's own, barriers of each kind, and a query over raw and derived events.
+fn intricate() -> Folder {
+    let guarded = |name: &str, instantiation: &str| {
+        format!(
+            r#"export default class {name} {{
+              static filter = "type = 'A'"; static key = "id"; static validity = {{ timeout: "3s" }}; static instantiation = {instantiation};
+              n = 0; onEvent() {{ this.n++; }} onRemove(reason, ctx) {{ ctx.publish("Guarded", {{ by: "{name}", id: ctx.key, n: this.n }}); }}
+            }}"#
+        )
+    };
+    Folder::new()
+        .file(
+            "app/up.js",
+            r#"export default class Up {
+              static filter = "type = 'A'"; static key = "id";
+              sum = 0;
+              onInstantiation(ctx) { ctx.setValidity({ timeout: "9s", until: `type = 'B' AND n < ${ctx.key}` }); }
+              onEvent(e, ctx) { this.sum += e.n; ctx.publish("Sum", { group: e.n % 5, sum: this.sum }); ctx.setTimer("quiet", "2s"); }
+              onTimer(name, ctx) { ctx.publish("Quiet", { group: ctx.key % 5 }); }
+              onRemove(reason, ctx) { ctx.publish("Gone", { id: ctx.key, reason }); }
+            }"#,
+        )
+        .file(
+            "app/down.js",
+            r#"export default class Down {
+              static filter = "type IN ('Sum', 'Quiet', 'B')"; static key = "group"; static validity = { timeout: "700ms" };
+              hash = 1;
+              onEvent(e, ctx) { this.hash = (this.hash * 31 + (e.sum ?? 7) + ctx.now % 1000) % 1000000007; }
+              onRemove(reason, ctx) { ctx.publish("Hash", { group: ctx.key, hash: this.hash }); }
+            }"#,
+        )
+        .file("app/once.js", guarded("Once", r#"{ once: "pattern [B(n > 90) -> B(n > 90)]" }"#))
+        .file("app/each.js", guarded("Each", r#"{ each: "pattern [every B(n > 70)]" }"#))
+        .file("app/source.js", guarded("Source", r#"{ from: "pattern [every b=B(n > 80)]", key: "b.id" }"#))
+        .file("app/pairs.epl", "@name('Pairs') select b.n as n, s.sum as sum from pattern [every b=B -> s=Sum where timer:within(150 msec)]")
+}
+
+#[test]
+fn stages_keep_the_order_and_the_times_of_one_engine() {
+    let (folder, nats, mut random) = (intricate(), Nats::one(), fastrand::Rng::with_seed(5));
+    let start =
+        |name: &str| node(&folder, &nats, name, "app --clock event --partitions 5 --checkpoint-every 1s");
+    let (single, [first, second]) =
+        (Server::of(&mut serve(&folder, "app --clock event --hook-time 1m")), start_all(start));
+    let mut time = START;
+    let mut send = |cluster: &Api| {
+        for _ in 0..6 {
+            let batch = lines((0..random.usize(1..150)).map(|_| {
+                time += random.i64(1..120);
+                json!({ "type": random.choice(["A", "A", "B"]), "time": time, "id": random.u8(..40), "group": random.u8(..5), "n": random.u8(..100) })
+            }));
+            let [ours, theirs] = [cluster, &single].map(|api| api.publish(&batch)["accepted"].take());
+            assert_eq!(ours, theirs);
+        }
+    };
+    send(&first);
+    first.kill();
+    let first = Server::of(&mut start("n0"));
+    send(&second);
+    await_balance(&first, 2);
+    send(&first);
+    [&first, &single].into_iter().for_each(|server| server.advance("1m"));
+
+    let (published, expected) = (sorted(second.published()), sorted(single.published()));
+    for kind in ["\"Hash\"", "\"Quiet\"", "\"Pairs\"", "\"expired\"", "\"Once\"", "\"Each\"", "\"Source\""] {
+        assert!(expected.iter().any(|event| event.contains(kind)), "no event has {kind}");
+    }
+    assert_eq!(published, expected);
+}

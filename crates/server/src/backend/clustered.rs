@@ -1,0 +1,91 @@
+//! What a cluster needs of this server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eventlets_cluster::{Host, Served};
+use eventlets_engine::{Answer, App, Ask, Delivery, Question, Target};
+use eventlets_node::{Notice, encoded};
+use serde::{Deserialize, Serialize};
+
+use crate::deployed::Deployed;
+use crate::metrics::Counts;
+use crate::notices::Notices;
+use crate::sinks::Sinks;
+use crate::sources::{Health, Sources};
+use crate::{Clock, Config, Files};
+
+pub(crate) struct ClusterHost {
+    pub config: Arc<Config>,
+    pub counts: Arc<Counts>,
+    pub sources: Arc<Sources>,
+    pub sinks: Arc<Sinks>,
+    pub notices: Notices,
+}
+
+/// How the sources and sinks are that run on one node.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    pub sources: Vec<(String, Health)>,
+    /// Each with its error.
+    pub sinks: Vec<(String, Option<String>)>,
+}
+
+impl Host for ClusterHost {
+    fn serve(
+        &self,
+        version: u64,
+        files: Files,
+        app: Arc<App>,
+        clock: Clock,
+    ) -> Result<Arc<dyn Served>, String> {
+        Ok(Arc::new(InService {
+            deployed: Deployed::new(version, app, files, clock, &self.config)?.into(),
+            counts: self.counts.clone(),
+        }))
+    }
+
+    fn notice(&self, notice: Notice<'_>) {
+        self.notices.log(notice);
+    }
+
+    fn note_latency(&self, eventlet: &str, latency: Duration) {
+        self.counts.latency_of(eventlet).observe(latency.as_secs_f64());
+    }
+
+    fn note_checkpoint(&self) {
+        self.counts.checkpoints.inc();
+    }
+
+    fn report(&self) -> Vec<u8> {
+        let sinks = self.sinks.list().into_iter().map(|(name, progress)| (name, progress.error)).collect();
+        encoded(&Report { sources: self.sources.list(), sinks })
+    }
+}
+
+pub(super) struct InService {
+    pub deployed: Arc<Deployed>,
+    counts: Arc<Counts>,
+}
+
+impl Served for InService {
+    fn sinks(&self) -> Vec<(String, bool)> {
+        self.deployed
+            .sinks
+            .iter()
+            .map(|(name, (_, delivery))| (name.clone(), *delivery != Delivery::No))
+            .collect()
+    }
+
+    fn concurrency(&self, target: Target, name: &str) -> usize {
+        self.deployed.concurrency(target, name)
+    }
+
+    fn cached(&self, ask: &Ask) -> Option<Answer> {
+        self.deployed.cached(ask)
+    }
+
+    fn answer(&self, question: &Question, cluster: u64) -> Answer {
+        self.deployed.answer(question, cluster, &self.counts)
+    }
+}

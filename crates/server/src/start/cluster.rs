@@ -1,0 +1,81 @@
+//! Starts a server as a node of a cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use eventlets_cluster::Cluster;
+use eventlets_gate::Listener;
+
+use super::{Start, hash_of, listen, settings};
+use crate::ClusterConfig;
+use crate::backend::{Backend, ClusterHost};
+use crate::shared::Shared;
+
+const LOOK_FOR_DUTIES_EVERY: Duration = Duration::from_millis(50);
+
+fn default_name(url: &str) -> String {
+    let host = ["/proc/sys/kernel/hostname", "/etc/hostname"]
+        .into_iter()
+        .find_map(|file| std::fs::read_to_string(file).ok());
+    format!("{}:{}", host.as_deref().map_or("node", str::trim), url.rsplit(':').next().unwrap_or_default())
+}
+
+pub(super) async fn serve(
+    Start { config, access, runtime, ending }: Start,
+    options: &ClusterConfig,
+    listener: Listener,
+) -> eventlets_cluster::Result<()> {
+    let (settings, url) = (settings(&config), listener.url().to_string());
+    let cluster_config = eventlets_cluster::Config {
+        connection: options.connection.clone(),
+        partitions: options.partitions,
+        replicas: options.replicas,
+        clock: config.clock,
+        node_name: options.node_name.clone().unwrap_or_else(|| default_name(&url)),
+        url,
+        data: config.data.clone(),
+        given: config.given.as_ref().map(|files| (files.clone(), hash_of(files))),
+        accepts_other_binary: config.accepts_other_binary,
+        settings: settings.clone(),
+        retention: config.retention,
+        hook_time: Duration::from_millis(config.hook_time as u64),
+        on_stuck: config.on_stuck,
+    };
+    let (counts, sources, sinks, notices, limits, spare_blocks) = Default::default();
+    let host = Arc::new(ClusterHost { config: config.clone(), counts, sources, sinks, notices });
+    let cluster = Cluster::join(cluster_config, host.clone()).await?;
+    let shared = Arc::new(Shared {
+        config,
+        settings,
+        id: cluster.id(),
+        clock: cluster.clock(),
+        access,
+        backend: Backend::Cluster(cluster.clone()),
+        log: cluster.chronicle(),
+        synced: cluster.grown(),
+        runtime,
+        ending,
+        sources: host.sources.clone(),
+        sinks: host.sinks.clone(),
+        limits,
+        spare_blocks,
+        metrics: host.counts.clone(),
+    });
+    let take_up_duties = async {
+        while !shared.ending.is_stopping() {
+            shared.sources.update(&shared);
+            shared.sinks.set(cluster.sinks().into_iter().collect(), &shared);
+            tokio::time::sleep(LOOK_FOR_DUTIES_EVERY).await;
+        }
+    };
+    let (for_closing, stay) = (shared.clone(), async {
+        tokio::select! {
+            stayed = cluster.stay() => stayed.unwrap_or_else(|error| shared.ending.fail(error)),
+            () = shared.ending.stopping() => {}
+        }
+    });
+    tokio::join!(listen(listener, &shared), take_up_duties, stay);
+    let _ = tokio::task::spawn_blocking(move || for_closing.sources.await_closing()).await;
+    cluster.leave().await;
+    Ok(())
+}
