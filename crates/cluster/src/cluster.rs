@@ -115,11 +115,17 @@ impl Cluster {
             grown: Default::default(),
         });
         common.found().await?;
-        let session = Session::observe(&common).await?;
-        if let Err(error) = session.join_and_deploy().await {
-            let _ = tokio::time::timeout(MAX_SILENCE, session.write(&[Entry::Leave])).await;
-            return Err(error);
-        }
+        let session = loop {
+            let session = Session::observe(&common).await?;
+            match session.join_and_deploy().await {
+                Ok(()) => break session,
+                Err(Error::Unavailable(cause)) if session.is_over() => tracing::warn!(cause, "joining again"),
+                Err(error) => {
+                    session.withdraw().await;
+                    return Err(error);
+                }
+            }
+        };
         session.outbox.take_input(true);
         let (version, id, kind) = Some(session.directory.read())
             .map_or((0, 0, Clock::Arrival), |it| (it.version(), it.id, it.kind));

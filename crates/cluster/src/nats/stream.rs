@@ -215,6 +215,10 @@ impl Stream {
 
     /// Deletes the messages of a subject or of all, before a sequence or all of them.
     pub async fn purge(&self, subject: &str, before: Option<u64>) {
+        // JetStream takes "before 1" for no bound, and would delete all.
+        if before.is_some_and(|before| before <= 1) {
+            return;
+        }
         let request = json!({ "filter": if subject == ">" { String::new() } else { self.subject(subject) }, "seq": before.unwrap_or(0) });
         self.nats
             .persist(|| async { self.call("PURGE", &request).await?.map(drop).map_err(|(_, cause)| cause) })

@@ -174,6 +174,14 @@ impl Session {
         lasts().is_empty()
     }
 
+    /// Leaves at once, if it has joined.
+    pub async fn withdraw(&self) {
+        if self.directory.read().members.contains_key(&self.id) {
+            let _ = timeout(SIGN_OF_LIFE, self.write(&[Entry::Leave])).await;
+        }
+        self.finish(End::Left);
+    }
+
     /// Hands its partitions over. The last node leaves checkpoints, so that the next start has nothing to run again.
     pub async fn leave(&self) {
         let mine = |directory: &Directory| {
@@ -215,9 +223,8 @@ impl Session {
             }
         };
         tokio::select! {
-            _ = timeout(DRAIN_WITHIN, self.unless_over(drain)) => drop(timeout(SIGN_OF_LIFE, self.write(&[Entry::Leave])).await),
-            () = is_cut_off => {}
+            _ = timeout(DRAIN_WITHIN, self.unless_over(drain)) => self.withdraw().await,
+            () = is_cut_off => self.finish(End::Left),
         }
-        self.finish(End::Left);
     }
 }

@@ -175,7 +175,8 @@ impl Session {
             result = work => result,
             end = self.over() => Err(match end {
                 End::Failed(error) => error,
-                _ => Error::Unavailable("this node is not in the cluster now; what it was asked may or may not have been done".to_owned()),
+                End::Rejoin(cause) => Error::Unavailable(format!("this node is out of the cluster, as {cause}; what it was asked may or may not have been done")),
+                End::Left => Error::Unavailable("this node has left the cluster; what it was asked may or may not have been done".to_owned()),
             }),
         }
     }

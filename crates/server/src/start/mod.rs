@@ -8,6 +8,8 @@ use std::sync::Arc;
 use eventlets_gate::{Access, Listener};
 use eventlets_node::Settings;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::shared::{Ending, Shared};
 use crate::{Config, Files, api};
@@ -20,12 +22,18 @@ const MAX_BLOCKING_THREADS: usize = 8192;
 /// Does nothing if the process already has a subscriber.
 pub fn log_to_stderr(as_json: bool, is_verbose: bool) {
     let level = if is_verbose { tracing::Level::DEBUG } else { tracing::Level::INFO };
-    let logs = tracing_subscriber::fmt()
+    let logs = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
-        .with_max_level(level)
         .with_target(false)
         .log_internal_errors(false);
-    let _ = if as_json { logs.json().flatten_event(true).try_init() } else { logs.try_init() };
+    // What goes wrong with NATS is told in our own words, once.
+    let subscriber = tracing_subscriber::registry()
+        .with(Targets::new().with_default(level).with_target("async_nats", LevelFilter::OFF));
+    let _ = if as_json {
+        subscriber.with(logs.json().flatten_event(true)).try_init()
+    } else {
+        subscriber.with(logs).try_init()
+    };
 }
 
 /// Serves until SIGTERM or SIGINT.
