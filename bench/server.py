@@ -90,6 +90,10 @@ class Server:
         self._process.kill()
         self._process.wait()
 
+    def cpu_seconds(self) -> float:
+        user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def load(self, **options: float | Path) -> Load:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         done = subprocess.run([RELEASE / "datagen", "load", self.address, *flags], stdout=subprocess.PIPE, check=False)

@@ -213,6 +213,11 @@ impl Cluster {
         }
     }
 
+    /// About how much memory the instances on this node take.
+    pub fn held_bytes(&self) -> usize {
+        self.session().held_bytes.iter().map(|bytes| bytes.load(Ordering::Relaxed)).sum()
+    }
+
     pub fn status(&self) -> Status {
         let session = self.session();
         let directory = session.directory.read();

@@ -135,7 +135,7 @@ pub(crate) fn readings(driver: &Driver) -> Vec<Reading> {
     .collect()
 }
 
-fn of_eventlets(readings: &[Reading]) -> Registry {
+fn of_eventlets(readings: &[Reading], held_bytes: usize) -> Registry {
     let mut registry = Registry::with_prefix("eventlets");
     let mut count = |name, help, read: fn(&Stats) -> u64| {
         let family = Family::<Labels, Counter>::default();
@@ -166,12 +166,17 @@ fn of_eventlets(readings: &[Reading]) -> Registry {
     }
     registry.register("instances", "Instances, in memory or on disk", instances);
     registry.register("lag_events", "Events that are kept for its paused or waiting instances", kept);
+    registry.register(
+        "state_memory_bytes",
+        "About how much memory the instances take",
+        ConstGauge::new(held_bytes as i64),
+    );
     registry
 }
 
 /// `readings` are those of this node's partitions.
 pub(crate) fn of_cluster(cluster: &Cluster, readings: &[Reading]) -> Registry {
-    let (mut registry, status) = (of_eventlets(readings), cluster.status());
+    let (mut registry, status) = (of_eventlets(readings, cluster.held_bytes()), cluster.status());
     let own = status.nodes.iter().find(|node| node.is_this).map_or(&[][..], |node| &node.partitions);
     let (bytes, seconds) = (
         Family::<Labels, Gauge>::default(),
@@ -198,7 +203,7 @@ pub(crate) fn of_cluster(cluster: &Cluster, readings: &[Reading]) -> Registry {
 }
 
 pub(crate) fn of_driver(driver: &Driver, folder: &eventlets_store::Folder) -> Registry {
-    let (mut registry, node) = (of_eventlets(&readings(driver)), &driver.node);
+    let (mut registry, node) = (of_eventlets(&readings(driver), driver.node.held_bytes()), &driver.node);
     let lag_ms = match driver.shared.clock {
         crate::Clock::Arrival if !node.is_busy() => 0,
         _ => node.now().map_or(0, |now| wall_time() - now),
@@ -207,11 +212,6 @@ pub(crate) fn of_driver(driver: &Driver, folder: &eventlets_store::Folder) -> Re
         "clock_lag_seconds",
         "How far the engine's clock is behind the time of day",
         ConstGauge::new(lag_ms as f64 / 1000.0),
-    );
-    registry.register(
-        "state_memory_bytes",
-        "About how much memory the instances take",
-        ConstGauge::new(node.held_bytes() as i64),
     );
     registry.register(
         "backlog_seconds",

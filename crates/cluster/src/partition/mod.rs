@@ -123,6 +123,7 @@ impl Workers {
                 let result = worker::Worker::open(&session, partition, watch)
                     .and_then(|mut worker| worker.run(&its_inbox));
                 result.unwrap_or_else(|error| session.finish(error.into()));
+                session.held_bytes[usize::from(partition)].store(0, std::sync::atomic::Ordering::Relaxed);
                 session.workers.running.lock().remove(&partition);
                 // It may have come back in the meantime.
                 session.workers.start_new(&session);

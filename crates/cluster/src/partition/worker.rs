@@ -243,7 +243,9 @@ impl Worker {
             session.directory.read().history_start.saturating_sub(1) * u64::from(PARTITIONS),
         );
         node.set_memory_bytes(session.common.config.settings.memory_bytes / session.workers.count().max(1));
-        if self.calls.is_some() { node.maintain() } else { node.maintain_following() }?;
+        let held_bytes = node.held_bytes();
+        session.held_bytes[usize::from(self.replica.partition)].store(held_bytes, Ordering::Relaxed);
+        if self.calls.is_some() { node.maintain_at(held_bytes) } else { node.maintain_following() }?;
         // It visits every eventlet, and must take a small share of the time however many there are.
         self.maintained = Instant::now() + (20 * start.elapsed()).min(MAX_SLEEP);
         if self.calls.is_some() { self.hand_over() } else { Ok(()) }

@@ -1,6 +1,7 @@
 //! Joining a cluster, creating it if need be, and leaving it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use eventlets_node::{Clock, encoded};
@@ -193,6 +194,13 @@ impl Session {
                 .min()
         };
         let drain = async {
+            // Sinks log how far they got as they end.
+            let start = tokio::time::Instant::now();
+            while start.elapsed() < SIGN_OF_LIFE
+                && self.duties.iter().any(|count| count.load(Ordering::SeqCst) > 0)
+            {
+                sleep(Duration::from_millis(10)).await;
+            }
             self.write(&[Entry::Drain]).await?;
             let is_last = |directory: &Directory| directory.members.values().all(|member| member.is_draining);
             if self

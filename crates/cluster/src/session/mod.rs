@@ -80,6 +80,8 @@ pub(crate) struct Session {
     pub workers: Workers,
     /// By partition, how many sources and sinks run here because of it.
     pub duties: Vec<AtomicUsize>,
+    /// By partition, about how much memory its instances take here.
+    pub held_bytes: Vec<AtomicUsize>,
     /// Those of the batches in this node's last message.
     pub receipts: Mutex<VecDeque<Receipt>>,
     /// What has come of this node's open requests so far.
@@ -120,6 +122,7 @@ impl Session {
             log: Log::new(common.log.clone(), directory.head.position + 1),
             applied: watch::Sender::new(directory.head.position),
             duties: directory.seats.iter().map(|_| AtomicUsize::new(0)).collect(),
+            held_bytes: directory.seats.iter().map(|_| AtomicUsize::new(0)).collect(),
             directory: directory.into(),
             outbox,
             workers,

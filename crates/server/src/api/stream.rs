@@ -32,6 +32,7 @@ pub(super) async fn subscribe(call: Call) -> Reply {
         .clone()
         .try_acquire_owned()
         .map_err(|_| Problem::overloaded("too many streams are open"))?;
+    shared.settle().await?;
     let (log, synced) = (&*shared.log, shared.synced.clone());
     let resumed = call.header("last-event-id").filter(|id| !id.is_empty()).map(cursor_after).transpose()?;
     let (cursor, delivery) =

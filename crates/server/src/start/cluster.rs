@@ -6,7 +6,7 @@ use std::time::Duration;
 use eventlets_cluster::Cluster;
 use eventlets_gate::Listener;
 
-use super::{Start, hash_of, listen, settings};
+use super::{Start, hash_of, listen, settings, warn_if_overtaken};
 use crate::ClusterConfig;
 use crate::backend::{Backend, ClusterHost};
 use crate::shared::Shared;
@@ -61,6 +61,7 @@ pub(super) async fn serve(
         spare_blocks,
         metrics: host.counts.clone(),
     });
+    warn_if_overtaken(&shared.config, &shared.deployed().files, shared.deployed().version);
     let take_up_duties = async {
         while !shared.ending.is_stopping() {
             shared.sources.update(&shared);
@@ -68,14 +69,13 @@ pub(super) async fn serve(
             tokio::time::sleep(LOOK_FOR_DUTIES_EVERY).await;
         }
     };
-    let (for_closing, stay) = (shared.clone(), async {
+    let stay = async {
         tokio::select! {
             stayed = cluster.stay() => stayed.unwrap_or_else(|error| shared.ending.fail(error)),
             () = shared.ending.stopping() => {}
         }
-    });
+    };
     tokio::join!(listen(listener, &shared), take_up_duties, stay);
-    let _ = tokio::task::spawn_blocking(move || for_closing.sources.await_closing()).await;
     cluster.leave().await;
     Ok(())
 }

@@ -108,6 +108,15 @@ fn hash_of(files: &Files) -> u64 {
     parts.fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part, seed))
 }
 
+fn warn_if_overtaken(config: &Config, in_service: &Files, version: u64) {
+    if config.given.as_ref().is_some_and(|given| given != in_service) {
+        tracing::warn!(
+            version,
+            "APP is unchanged since the last start, so a later deployment stays in service"
+        );
+    }
+}
+
 struct Start {
     config: Arc<Config>,
     access: Access,

@@ -10,7 +10,7 @@ use eventlets_replay::Watchdog;
 use eventlets_store::{Folder, Opened, Options};
 use tokio::sync::watch;
 
-use super::{STACK_BYTES, Start, hash_of, listen, settings};
+use super::{STACK_BYTES, Start, hash_of, listen, settings, warn_if_overtaken};
 use crate::backend::{Backend, Local};
 use crate::deployed::Deployed;
 use crate::driver::{Disk, Driver, Job, ServerHost, Turn, deploy_now};
@@ -162,12 +162,7 @@ fn first_deployment(node: &mut Node<ServerHost>, clock: Clock, config: &Config) 
         }
     };
     let is_new = given.is_some() || !node.plan(&app).is_empty();
-    if config.given.as_ref().is_some_and(|given| *given != files) {
-        tracing::warn!(
-            version = node.version(),
-            "APP is unchanged since the last start, so a later deployment stays in service"
-        );
-    }
+    warn_if_overtaken(config, &files, node.version());
     let deployed =
         Deployed::new(node.version() + u64::from(is_new), app, files, clock, config).map_err(other)?;
     if is_new {

@@ -83,7 +83,8 @@ fn it_logs_in_over_tls() {
 #[test]
 fn a_node_outlasts_an_outage_of_nats_and_refuses_options_that_differ() {
     let (folder, mut nats) = (app_with(KEEPER, ""), Nats::one());
-    let server = Server::of(&mut node(&folder, &nats, "first", "app --partitions 2"));
+    let server =
+        Server::of(&mut node(&folder, &nats, "first", "app --partitions 2 --checkpoint-every 100ms"));
     server.publish(json!({ "id": 1, "n": 1 }));
     for (arguments, cause) in [
         ("--partitions 3", "has 2 partitions"),
@@ -93,6 +94,11 @@ fn a_node_outlasts_an_outage_of_nats_and_refuses_options_that_differ() {
         Server::refused(&mut node(&folder, &nats, "second", arguments)).says(cause);
     }
     Server::refused(&mut node(&folder, &nats, "first", "")).says("in use by another server");
+
+    // Once the directory has been stored, the start of history must still be there.
+    wait_for("checkpoints", || server.metric("checkpoints_total") >= 2.0);
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    assert_eq!(nats.log_stream()["state"]["first_seq"], 1);
 
     nats.kill(0);
     wait_for("the node to be unhealthy", || server.status_of("GET", "/healthz") == 503);
