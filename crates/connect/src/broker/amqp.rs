@@ -156,7 +156,13 @@ impl Inlet for Subscription {
                 let (info, message) = delivery.into_parts();
                 let properties = message.application_properties.into_iter().flat_map(|all| all.0);
                 let properties = properties
-                    .map(|(name, value)| (name, to_json(value.into())))
+                    .map(|(name, value)| match value {
+                        // As a float it would lose digits.
+                        SimpleValue::Ulong(int) if i64::try_from(int).is_err() => {
+                            (name, int.to_string().into())
+                        }
+                        other => (name, to_json(other.into())),
+                    })
                     .filter(|(_, value)| !value.is_null());
                 (info, payload(message.body), properties.collect())
             }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -16,6 +17,7 @@ use super::topic::plain_text;
 use super::{Broker, Endpoint, Inlet, Link, Message, Offsets, Outgoing, Outlet};
 
 const FIND_PARTITIONS_EVERY: Duration = Duration::from_secs(10);
+const HEAR_CAUSE_FOR: Duration = Duration::from_millis(50);
 
 pub(super) struct Kafka;
 
@@ -24,6 +26,7 @@ pub(super) struct Kafka;
 struct Witness {
     /// Its errors are only codes. The cause, such as a wrong password, comes here.
     reason: Mutex<Option<String>>,
+    has_lost_all_brokers: AtomicBool,
     /// How many messages await their report, and the first that failed.
     deliveries: Mutex<(usize, Option<KafkaError>)>,
 }
@@ -32,6 +35,7 @@ impl ClientContext for Witness {
     fn error(&self, error: KafkaError, reason: &str) {
         let (mut known, is_summary) =
             (self.reason.lock(), error.rdkafka_error_code() == Some(RDKafkaErrorCode::AllBrokersDown));
+        self.has_lost_all_brokers.fetch_or(is_summary, Ordering::Relaxed);
         if known.is_none() || !is_summary {
             *known = Some(reason.to_owned());
         }
@@ -120,7 +124,11 @@ impl Broker for Kafka {
         let mut reader =
             Reader { consumer, link: endpoint.link.clone(), next: BTreeMap::new(), looked: Instant::now() };
         if let Err(cause) = reader.find_partitions(offsets) {
-            while reader.consumer.poll(Duration::ZERO).is_some() {}
+            // The cause is queued, behind lines of the library's log.
+            let start = Instant::now();
+            while start.elapsed() < HEAR_CAUSE_FOR {
+                reader.consumer.poll(HEAR_CAUSE_FOR);
+            }
             return Err(reader.consumer.context().explain(cause));
         }
         Ok(Box::new(reader))
@@ -137,7 +145,7 @@ impl Broker for Kafka {
         let producer: BaseProducer<Witness> =
             config.create_with_context(Witness::default()).map_err(creation_failed)?;
         if let Err(cause) = partitions(producer.client(), link) {
-            producer.poll(Duration::from_millis(10));
+            producer.poll(HEAR_CAUSE_FOR);
             return Err(producer.context().explain(cause));
         }
         Ok(Box::new(Writer { producer, link }))
@@ -164,6 +172,17 @@ struct Reader {
 impl Reader {
     fn place(&self, partition: i32) -> String {
         format!("{}/{partition}", self.link.topic.filter())
+    }
+
+    /// Transactions leave offsets that hold no message. Retention must not look like a loss when it takes them.
+    fn pass_markers(&mut self) {
+        for each in self.consumer.position().unwrap_or_default().elements() {
+            if let (Offset::Offset(position), Some(next)) =
+                (each.offset(), self.next.get_mut(&each.partition()))
+            {
+                *next = (*next).max(position as u64);
+            }
+        }
     }
 
     /// Starts on those that are new.
@@ -207,10 +226,15 @@ impl Inlet for Reader {
     fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String> {
         if self.looked.elapsed() > FIND_PARTITIONS_EVERY {
             self.find_partitions(&Offsets::new())?;
+            self.pass_markers();
         }
         let message = match self.consumer.poll(patience) {
             // The library deals with the loss of one broker, and with those that close idle connections.
-            None | Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::BrokerTransportFailure))) => {
+            // It also insists on a group, which is never joined, and so need not be allowed.
+            None
+            | Some(Err(KafkaError::MessageConsumption(
+                RDKafkaErrorCode::BrokerTransportFailure | RDKafkaErrorCode::GroupAuthorizationFailed,
+            ))) => {
                 return Ok(None);
             }
             Some(message) => message.map_err(|error| self.consumer.context().explain(error))?,
@@ -285,7 +309,12 @@ impl Outlet for Writer<'_> {
     }
 
     fn is_connected(&mut self) -> Result<bool, String> {
-        self.producer.poll(Duration::ZERO);
+        self.producer.poll(Duration::from_millis(1));
+        let witness = self.producer.context();
+        // The library also says so when a broker has only closed an idle connection.
+        if witness.has_lost_all_brokers.swap(false, Ordering::Relaxed) {
+            partitions(self.producer.client(), self.link).map_err(|cause| witness.explain(cause))?;
+        }
         Ok(true)
     }
 }

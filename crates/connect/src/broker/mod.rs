@@ -71,7 +71,7 @@ pub trait Outlet {
         256
     }
 
-    /// Returns once the receiver has confirmed all of them. After an error it may have any.
+    /// Returns once the receiver has confirmed all of them, if it confirms any. After an error it may have any.
     fn send(&mut self, events: &[Outgoing]) -> Result<(), String>;
 
     /// Fails if the connection is lost. `false` if there is none to tell by.

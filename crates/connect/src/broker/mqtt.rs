@@ -84,11 +84,10 @@ impl Broker for Mqtt {
             .client
             .try_subscribe(endpoint.link.topic.filter(), QoS::AtLeastOnce)
             .map_err(failed("subscribe"))?;
-        // An old session's messages may come first, and in any number.
-        while !connection.has_old_session && !is_granted(&finish(endpoint.link.timeout, connection.next())?)?
-        {
-        }
-        Ok(Box::new(Subscription { connection, unacknowledged: Vec::new() }))
+        // Messages may come before the answer, and in any number.
+        let first = finish(endpoint.link.timeout, connection.next())?;
+        check_granted(&first)?;
+        Ok(Box::new(Subscription { connection, first: Some(first), unacknowledged: Vec::new() }))
     }
 
     fn outlet<'e>(&self, endpoint: &'e Endpoint, client: &str) -> Result<Box<dyn Outlet + 'e>, String> {
@@ -96,30 +95,34 @@ impl Broker for Mqtt {
     }
 }
 
-fn is_granted(packet: &Packet) -> Result<bool, String> {
+fn check_granted(packet: &Packet) -> Result<(), String> {
     match packet {
         Packet::SubAck(answer) if answer.return_codes.contains(&SubscribeReasonCode::Failure) => {
             Err("the broker refuses the subscription".to_owned())
         }
-        other => Ok(matches!(other, Packet::SubAck(_))),
+        _ => Ok(()),
     }
 }
 
 struct Subscription {
     connection: Connection,
+    first: Option<Packet>,
     /// Without their payloads.
     unacknowledged: Vec<Publish>,
 }
 
 impl Inlet for Subscription {
     fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String> {
-        while let Some(packet) = within(patience, self.connection.next()).transpose()? {
+        while let Some(packet) =
+            self.first.take().map(Ok).or_else(|| within(patience, self.connection.next())).transpose()?
+        {
             let Packet::Publish(mut publish) = packet else {
-                is_granted(&packet)?;
+                check_granted(&packet)?;
                 continue;
             };
-            // An old session has had the retained messages, and may still hold the topic of an earlier version.
-            let is_repeat = publish.retain && self.connection.has_old_session;
+            // An old session has had the retained messages, but for those that come again unacknowledged.
+            // It may also still hold the topic of an earlier version.
+            let is_repeat = publish.retain && !publish.dup && self.connection.has_old_session;
             let parts = self.connection.endpoint.link.topic.read(&publish.topic).filter(|_| !is_repeat);
             let (place, payload) = (std::mem::take(&mut publish.topic), std::mem::take(&mut publish.payload));
             self.unacknowledged.extend(Some(publish).filter(|publish| publish.qos != QoS::AtMostOnce));

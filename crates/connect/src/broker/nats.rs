@@ -1,17 +1,20 @@
 //! NATS. With a stream, JetStream confirms what is sent, and a source reads on from its offset.
 
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
 use async_nats::jetstream::{self, stream};
 use async_nats::{Client, ConnectOptions, Event, HeaderMap, ServerAddr, Subscriber, header};
 use futures_util::StreamExt;
+use tokio::sync::SetOnce;
 
 use super::transport::{failed, finish, within};
 use super::{Broker, Endpoint, Inlet, Message, Offsets, Outgoing, Outlet};
 
 const PULLED_MESSAGES: usize = 1000;
+/// The server cuts off a client that has 64 MiB pending.
+const PULLED_BYTES: usize = 16 << 20;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// The server drops the consumer of a reader that has been gone for so long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
@@ -22,12 +25,12 @@ struct Connection {
     endpoint: Endpoint,
     client: Client,
     /// Why it is no longer to be trusted, though the library may have connected again.
-    failure: Arc<OnceLock<String>>,
+    failure: Arc<SetOnce<String>>,
 }
 
 impl Connection {
     async fn open(endpoint: &Endpoint, client: &str) -> Result<Self, String> {
-        let (link, failure) = (&endpoint.link, Arc::<OnceLock<String>>::default());
+        let (link, failure) = (&endpoint.link, Arc::<SetOnce<String>>::default());
         let noted = failure.clone();
         let note = move |event: Event| {
             let cause = match event {
@@ -56,9 +59,8 @@ impl Connection {
             options = options.credentials_file(file).await.map_err(failed("use `credentials_file`"))?;
         }
         // It also takes up TLS where only the server asks for it.
-        options = options
-            .require_tls(link.tls.is_some())
-            .tls_client_config(link.tls.clone().unwrap_or_default().config()?);
+        options = options.tls_client_config(link.tls.clone().unwrap_or_default().config()?);
+        options = if link.tls.is_some() { options.require_tls(true) } else { options.tls_optional() };
         let addresses = endpoint
             .addresses()
             .iter()
@@ -71,6 +73,17 @@ impl Connection {
 
     fn check(&self) -> Result<(), String> {
         self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The library would wait out the timeout for an answer that a lost connection cannot bring.
+    fn finish<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        finish(self.endpoint.link.timeout, async {
+            tokio::select! {
+                biased;
+                cause = self.failure.wait() => Err(cause.clone()),
+                result = work => result,
+            }
+        })
     }
 
     fn jetstream(&self) -> jetstream::Context {
@@ -143,6 +156,8 @@ struct Reader {
     messages: pull::Stream,
     next_offset: u64,
     delivered: u64,
+    consumer: PullConsumer,
+    looked: Instant,
 }
 
 impl Reader {
@@ -151,6 +166,11 @@ impl Reader {
             &connection.endpoint.link,
             connection.jetstream().get_stream(name).await.map_err(failed("find the stream"))?,
         );
+        if stream.cached_info().config.retention != stream::RetentionPolicy::Limits {
+            return Err(format!(
+                "the stream {name} drops what is read; a source needs the retention `limits`"
+            ));
+        }
         let next_offset =
             link.resume(name, offsets.get(name).copied(), present(&stream.cached_info().state), true)?;
         let config = pull::Config {
@@ -166,10 +186,33 @@ impl Reader {
         let pulling = consumer
             .stream()
             .max_messages_per_batch(PULLED_MESSAGES)
+            .max_bytes_per_batch(PULLED_BYTES.max(2 * connection.client.max_payload()))
             .heartbeat(HEARTBEAT)
             .expires(4 * HEARTBEAT);
         let messages = pulling.messages().await.map_err(failed("read the stream"))?;
-        Ok(Self { connection, name: name.to_owned(), stream, messages, next_offset, delivered: 0 })
+        Ok(Self {
+            connection,
+            name: name.to_owned(),
+            stream,
+            messages,
+            next_offset,
+            delivered: 0,
+            consumer,
+            looked: Instant::now(),
+        })
+    }
+
+    /// Else retention would take the offset of a quiet subject, though none of its messages.
+    fn pass_other_subjects(&mut self) -> Result<(), String> {
+        if self.looked.elapsed() > HEARTBEAT {
+            let asking = async { self.consumer.get_info().await.map_err(failed("read the stream")) };
+            let sent = self.connection.finish(asking)?.delivered;
+            if sent.consumer_sequence == self.delivered {
+                self.next_offset = self.next_offset.max(sent.stream_sequence + 1);
+            }
+            self.looked = Instant::now();
+        }
+        Ok(())
     }
 }
 
@@ -180,7 +223,9 @@ fn present(state: &stream::State) -> std::ops::RangeInclusive<u64> {
 impl Inlet for Reader {
     fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String> {
         self.connection.check()?;
-        let Some(next) = within(patience, self.messages.next()) else { return Ok(None) };
+        let Some(next) = within(patience, self.messages.next()) else {
+            return self.pass_other_subjects().map(|()| None);
+        };
         let message = next.ok_or("the connection has ended")?.map_err(failed("read the stream"))?;
         let info = message.info().map_err(failed("read the stream"))?;
         let (offset, link) = (info.stream_sequence, &self.connection.endpoint.link);
@@ -191,9 +236,9 @@ impl Inlet for Reader {
         // Without a filter, any gap may be of messages that retention took before they were read.
         let is_unfiltered = self.stream.cached_info().config.subjects == [link.topic.filter()];
         if offset > self.next_offset && is_unfiltered {
-            let now = finish(link.timeout, async {
-                self.stream.get_info().await.map_err(failed("read the stream"))
-            })?;
+            let now = self
+                .connection
+                .finish(async { self.stream.get_info().await.map_err(failed("read the stream")) })?;
             link.resume(&self.name, Some(self.next_offset), present(&now.state), false)?;
         }
         self.next_offset = offset + 1;
@@ -209,8 +254,7 @@ impl Inlet for Reader {
 impl Outlet for Connection {
     fn send(&mut self, events: &[Outgoing]) -> Result<(), String> {
         let (link, jetstream, mut confirmations) = (&self.endpoint.link, self.jetstream(), Vec::new());
-        self.check()?;
-        finish(link.timeout, async {
+        self.finish(async {
             for event in events {
                 let (subject, mut headers, payload) =
                     (link.topic.fill(event)?, HeaderMap::new(), event.json.clone().into());
@@ -235,6 +279,7 @@ impl Outlet for Connection {
             for confirmation in confirmations {
                 confirmation.await.map_err(failed("publish"))?;
             }
+            // This only waits for the socket: without a stream, nothing is confirmed.
             self.client.flush().await.map_err(failed("publish"))
         })?;
         self.check()

@@ -40,7 +40,11 @@ impl Answers {
                 )
             }
             None => Source::Live(Connections::new(
-                &Settings { sinks: Default::default(), ..loaded.settings.clone() },
+                &Settings {
+                    sources: Default::default(),
+                    sinks: Default::default(),
+                    ..loaded.settings.clone()
+                },
                 &loaded.folder,
             )?),
         };

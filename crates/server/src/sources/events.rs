@@ -7,6 +7,13 @@ use eventlets_node::LetterCause;
 
 /// What a dead letter keeps of a message that is too long.
 const KEPT_BYTES: usize = 4 << 10;
+/// As for the body of a request.
+const MAX_PAYLOAD_BYTES: usize = 16 << 20;
+const MAX_PROPERTIES: usize = 1000;
+/// The topic and the properties go to each of a message's records.
+const MAX_ADDED_BYTES: usize = 64 << 20;
+/// About what an attribute takes beside its text.
+const ATTRIBUTE_BYTES: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Gathered {
@@ -65,6 +72,12 @@ impl Gathered {
             self.unreadable.push(LetterCause::Unreadable { error, line, column: None, raw: raw.to_vec() });
         };
         let payload = match &message.payload {
+            Ok(payload) if payload.len() > MAX_PAYLOAD_BYTES => {
+                return reject(format!("it is larger than {} MiB", MAX_PAYLOAD_BYTES >> 20), 1, payload);
+            }
+            Ok(payload) if message.properties.len() > MAX_PROPERTIES => {
+                return reject(format!("it has more than {MAX_PROPERTIES} properties"), 1, payload);
+            }
             Ok(payload) => payload,
             Err(cause) => return reject(cause.clone(), 1, &[]),
         };
@@ -82,6 +95,18 @@ impl Gathered {
             Ok(body) => body.decoded,
             Err(error) => return reject(error.to_string(), 1, payload),
         };
+        let size = |(name, value): &(String, serde_json::Value)| {
+            ATTRIBUTE_BYTES + name.len() + value.as_str().map_or(0, str::len)
+        };
+        let added = message.place.len() + message.properties.iter().map(size).sum::<usize>();
+        if added.saturating_mul(decoded.block.len() + decoded.rejects.len()) > MAX_ADDED_BYTES {
+            let limit = MAX_ADDED_BYTES >> 20;
+            return reject(
+                format!("its topic and properties would add over {limit} MiB to its events"),
+                1,
+                payload,
+            );
+        }
         decoded.rejects.iter().for_each(|each| reject(each.reason.clone(), each.origin.line, &each.raw));
         let before = self.block.text_len();
         for event in decoded.block.events() {
