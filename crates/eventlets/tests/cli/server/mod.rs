@@ -3,6 +3,7 @@
 //! `EVENTLETS_TEST_SCALE=50` makes the tests under load fifty times as large, which is a million timers.
 
 mod access;
+mod brokers;
 mod client;
 mod control;
 mod crashes;
