@@ -21,7 +21,7 @@ pub struct Connections {
 }
 
 enum Receiver {
-    Webhook(Webhook),
+    Webhook(Box<Webhook>),
     Broker(Box<Endpoint>),
 }
 
@@ -45,7 +45,7 @@ impl Connections {
             tables: Named::open("table", &settings.tables, |it| Reader::new(it, &environment))?,
             sources: Named::open("source", &settings.sources, |it| Endpoint::new(&it.link, &environment))?,
             sinks: Named::open("sink", &settings.sinks, |it| match &it.destination {
-                Destination::Webhook(hook) => Webhook::new(hook, &environment).map(Receiver::Webhook),
+                Destination::Webhook(hook) => Ok(Receiver::Webhook(Webhook::new(hook, &environment)?.into())),
                 Destination::Broker(link) => Ok(Receiver::Broker(Endpoint::new(link, &environment)?.into())),
             })?,
         })
@@ -82,7 +82,7 @@ impl Connections {
     /// Connects a sink.
     pub fn outlet(&self, sink: &str, client: &str) -> Result<Box<dyn Outlet + '_>, String> {
         match self.sinks.get(sink)? {
-            Receiver::Webhook(webhook) => Ok(Box::new(webhook)),
+            Receiver::Webhook(webhook) => Ok(Box::new(&**webhook)),
             Receiver::Broker(endpoint) => endpoint.broker.outlet(endpoint, client),
         }
     }

@@ -55,8 +55,10 @@ fn is_second(text: Option<Text>, [first, second]: [&str; 2]) -> Result<bool, Mis
     }
 }
 
+type HostAndPort = (String, u16);
+
 /// Its message never repeats the address, which may hold a password.
-fn addresses(broker: &Text) -> Result<(Protocol, bool, Vec<(String, u16)>), Mistake> {
+fn addresses(broker: &Text) -> Result<(Protocol, bool, Vec<HostAndPort>), Mistake> {
     let (scheme, hosts) = broker.get_ref().split_once("://").unwrap_or_default();
     let &(_, protocol, is_encrypted, default_port) =
         SCHEMES.iter().find(|(name, ..)| *name == scheme).ok_or_else(|| {
