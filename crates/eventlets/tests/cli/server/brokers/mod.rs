@@ -5,6 +5,7 @@
     allow(dead_code, unused_imports, reason = "each broker uses a part of what they share")
 )]
 
+mod activemq;
 #[cfg(feature = "amqp")]
 mod amqp;
 mod health;
@@ -15,6 +16,7 @@ mod mqtt;
 #[cfg(feature = "nats")]
 mod nats;
 mod offline;
+pub mod operator;
 mod process;
 mod scenarios;
 

@@ -5,13 +5,15 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
 
+use nkeys::KeyPair;
 use serde_json::{Value, json};
 
 use super::health::{await_connected, await_error, health, messages};
+use super::operator::Operator;
 use super::process::{Process, folder_with_certificates, free_port};
 use super::scenarios::{self, reader, taken};
 use super::{Broker, PASSWORD, USER};
-use crate::server::harness::{Server, column, serve, wait_for};
+use crate::server::harness::{KEEPER, Server, app_with, column, serve, wait_for};
 use crate::support::Folder;
 
 /// Speaks the protocol, which is text.
@@ -154,6 +156,44 @@ fn credentials_and_tls() {
     ));
     let link = format!("broker = 'tls://127.0.0.1:{}'\ntopic = 'guarded'", broker.port);
     scenarios::credentials_and_tls(&link, &broker.folder, "authorization violation");
+}
+
+#[test]
+fn a_creds_file_logs_in_and_is_read_anew() {
+    let (operator, user) = (Operator::new(), KeyPair::new_user());
+    let (broker, right) = (Nats::new(&operator.settings), operator.credentials(&user, &user));
+    let wrong = [
+        ("foreign", Some(Operator::new().credentials(&user, &user)), "authorization violation"),
+        ("mismatched", Some(operator.credentials(&user, &KeyPair::new_user())), "authorization violation"),
+        ("seed", user.seed().ok(), "cannot use `credentials_file`"),
+        ("absent", None, "cannot use `credentials_file`"),
+    ];
+    let sections = |name: &str| {
+        let keys = format!(
+            "broker = 'nats://127.0.0.1:{}'\ntopic = '{name}'\ncredentials_file = '{name}.creds'",
+            broker.port
+        );
+        format!("[sources.{name}]\n{keys}\n[sinks.{name}]\n{keys}\n")
+    };
+    let settings = wrong.iter().fold(sections("right"), |all, (name, ..)| all + &sections(name));
+    let members = format!(r#"static filter = "type = 'Go'"; {KEEPER}"#);
+    let mut folder = app_with(&members, &settings).file("app/right.creds", &right);
+    for (name, file, _) in &wrong {
+        if let Some(file) = file {
+            folder = folder.file(&format!("app/{name}.creds"), file);
+        }
+    }
+    let server = Server::start(&folder, "app --verbose");
+    await_connected(&server, "right");
+    server.publish(json!({ "type": "Go", "id": 1, "n": 1 }));
+    wait_for("the event to come back", || column(&taken(&server), "type") == json!(["Go", "Seen"]));
+    for (name, _, cause) in wrong {
+        ["sources", "sinks"].into_iter().for_each(|kind| await_error(&server, kind, name, cause));
+    }
+    let _folder = folder.file("app/foreign.creds", right);
+    await_connected(&server, "foreign");
+    let said = format!("{} {} {}", server.get("/v1/sources"), server.get("/v1/sinks"), server.stop().stderr);
+    assert!(!said.contains(&user.seed().unwrap()), "{said}");
 }
 
 #[test]

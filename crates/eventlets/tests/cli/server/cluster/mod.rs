@@ -2,6 +2,7 @@
 
 mod api;
 mod connectors;
+mod credentials;
 mod equivalence;
 mod faults;
 mod joining;
