@@ -1,6 +1,6 @@
 // A vehicle reports one temperature. This turns it into a reading for each shipment on board.
 export default class Vehicle {
-  static filter = "type IN ('VehicleReading', 'Delivered')";
+  static filter = "type IN ('VehicleReading', 'Loaded', 'Delivered')";
   static key = "vehicleID";
   static validity = { timeout: "1h" };
   static publishes = ["Reading"];
@@ -10,10 +10,8 @@ export default class Vehicle {
   }
 
   onEvent(event, ctx) {
-    if (event.type === "Delivered") {
-      this.onBoard.delete(event.shipmentID);
-      return;
-    }
-    for (const shipmentID of this.onBoard) ctx.publish("Reading", { shipmentID, temp: event.temp });
+    if (event.type === "Loaded") this.onBoard.add(event.shipmentID);
+    else if (event.type === "Delivered") this.onBoard.delete(event.shipmentID);
+    else for (const shipmentID of this.onBoard) ctx.publish("Reading", { shipmentID, temp: event.temp });
   }
 }

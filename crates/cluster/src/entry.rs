@@ -246,16 +246,24 @@ impl Message {
     }
 
     pub fn is_epoch(&self) -> bool {
-        self.entries.iter().any(|entry| match entry {
-            Entry::Work(work) => work.published.iter().any(|published| published.is_on_bus),
-            other => other.has_time() || matches!(other, Entry::Close(_)),
-        })
+        self.has_time()
+            || self.entries.iter().any(|entry| match entry {
+                Entry::Work(work) => work.published.iter().any(|published| published.is_on_bus),
+                other => matches!(other, Entry::Close(_)),
+            })
+    }
+
+    /// A proposal that comes with a join is that of another binary, which must fire no timer before it is accepted.
+    fn has_time(&self) -> bool {
+        let has = |is_it: fn(&Entry) -> bool| self.entries.iter().any(is_it);
+        has(Entry::is_input)
+            || has(|it| matches!(it, Entry::Propose(_))) && !has(|it| matches!(it, Entry::Join(_)))
     }
 
     /// The clock at the start of its entries. What partitions publish does not move an arrival clock, so that
     /// all comes to rest while input is held back.
     pub fn arrival(&self, kind: Clock, before: Option<Millis>) -> Option<Millis> {
-        before.max((kind == Clock::Arrival && self.entries.iter().any(Entry::has_time)).then_some(self.time))
+        before.max((kind == Clock::Arrival && self.has_time()).then_some(self.time))
     }
 
     /// The clock after its entries, but before it is closed.
@@ -317,10 +325,6 @@ impl Entry {
                 | Self::Claim { .. }
                 | Self::Close(Closing::Start(_))
         )
-    }
-
-    fn has_time(&self) -> bool {
-        self.is_input() || matches!(self, Self::Propose(_))
     }
 
     /// What it moves an event clock to.

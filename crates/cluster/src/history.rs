@@ -60,6 +60,11 @@ impl Chronicle for Annals {
         self.0.session().log.end()
     }
 
+    fn step_back(&self, position: Position) -> eventlets_node::Result<Option<Position>> {
+        let (start, position) = (self.start().max(1), position.min(self.end()));
+        Ok((position > start).then(|| position.saturating_sub(32).max(start)))
+    }
+
     fn history(&self, cursor: Id, kinds: Kinds) -> Box<dyn History> {
         Box::new(Events {
             annals: self.clone(),

@@ -57,7 +57,7 @@ impl Heritage {
         let (heritage, common) = (self.clone(), common.clone());
         blocking(move || {
             let (runtime, config, snapshots) = (&common.runtime, &common.config, Snapshots(&common.state));
-            let past = Past { settings: config.settings.clone(), watch: Arc::default(), from: None, is_cancelled: &|| false };
+            let past = Past { settings: config.settings.clone(), watch: Arc::default(), from: None, to: None, is_cancelled: &|| false };
             let start = heritage.0.past(u64::MAX)?;
             let mut node = past.open(start.store.clone(), start.position, None, |_| {})?;
             node.recover(heritage.0.log(), config.accepts_other_binary)?;

@@ -162,6 +162,10 @@ impl Outbox {
         self.change(Duration::ZERO, |queues| queues.takes_input = takes_input);
     }
 
+    pub fn takes_input(&self) -> bool {
+        self.queues.lock().takes_input
+    }
+
     /// Whether it has sent the node's own last message.
     pub fn has_left(&self) -> bool {
         self.queues.lock().has_left

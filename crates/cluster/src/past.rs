@@ -84,7 +84,13 @@ fn since(anchor: &Anchor, from: Option<Millis>) -> Option<Millis> {
 impl Cluster {
     fn with_repository<'a>(&self, past: &Past<'a>) -> Past<'a> {
         let settings = Settings { builder: self.common.repository.builder(), ..past.settings.clone() };
-        Past { settings, watch: past.watch.clone(), from: past.from, is_cancelled: past.is_cancelled }
+        Past {
+            settings,
+            watch: past.watch.clone(),
+            from: past.from,
+            to: past.to,
+            is_cancelled: past.is_cancelled,
+        }
     }
 
     pub fn trace(&self, past: &Past<'_>, eventlet: &str, key: &str, limit: usize) -> Result<Timeline> {
@@ -95,7 +101,7 @@ impl Cluster {
         let (store, seat) =
             (Arc::new(fetch(&session, checkpoint, self.clock())?), Some((partition, layout.partitions())));
         let mut node =
-            past.open(store, checkpoint.position, seat, |notice| timeline.note(notice, past.from, limit))?;
+            past.open(store, checkpoint.position, seat, |notice| timeline.note(notice, &past, limit))?;
         node.set_focus(eventlet, key);
         let mut replica = Replica::new(partition, node, self.clock(), checkpoint);
         session.scan(checkpoint.epoch, session.log.end(), |message| {

@@ -84,7 +84,7 @@ impl Session {
             return Err(Error::Refused("the request is too large for a message of NATS".to_owned()));
         }
         let exchange = async {
-            let inbox = nats.client.new_inbox();
+            let inbox = nats.subject(&format!("answer.{:016x}", crate::random()));
             let (mut replies, mut answer, mut pieces) =
                 (nats.client.subscribe(inbox.clone()).await.ok()?, Vec::new(), 0_u32);
             nats.client

@@ -19,12 +19,16 @@ impl<'a> Network<'a> {
     }
 
     /// Without an advertisement it goes by the types that the source visibly publishes.
-    pub(crate) fn likely(app: &'a App) -> Self {
-        Self::by(app, |prototype| match (&prototype.audience, &prototype.publishes) {
-            (Audience::Output | Audience::Monitor { .. }, _) => Vec::new(),
-            (_, Some(advertised)) => advertised.clone(),
-            (_, None) => prototype.program.published_types().into_iter().map(|(name, _)| name).collect(),
+    pub fn likely(app: &'a App) -> Self {
+        Self::by(app, |prototype| match prototype.audience {
+            Audience::Output | Audience::Monitor { .. } => Vec::new(),
+            _ => Self::likely_types(prototype),
         })
+    }
+
+    pub fn likely_types(prototype: &Prototype) -> Vec<String> {
+        let visible = || prototype.program.published_types().into_iter().map(|(name, _)| name).collect();
+        prototype.publishes.clone().unwrap_or_else(visible)
     }
 
     fn by(app: &'a App, published: impl Fn(&Prototype) -> Vec<String>) -> Self {

@@ -65,20 +65,26 @@ impl Access {
         self.screen.check(headers, uri)
     }
 
-    /// Refuses with 401 if the token is missing or unknown, and with 403 if it lacks the role.
-    pub fn grant(&self, headers: &HeaderMap, role: Role) -> Result<Arc<Grant>, Refusal> {
+    /// Refuses with 401 if the token is missing or unknown.
+    pub fn identify(&self, headers: &HeaderMap) -> Result<Arc<Grant>, Refusal> {
         if let Some(anonymous) = &self.anonymous {
             return Ok(Arc::clone(anonymous));
         }
         let secret = bearer(headers).ok_or_else(|| {
             Refusal::unauthorized("this server needs a token, in one header `Authorization: Bearer TOKEN`")
         })?;
-        let grant = find(&self.tokens, &digest(&SHA256, secret))
-            .ok_or_else(|| Refusal::unauthorized("the token is not one of this server's"))?;
+        find(&self.tokens, &digest(&SHA256, secret))
+            .map(Arc::clone)
+            .ok_or_else(|| Refusal::unauthorized("the token is not one of this server's"))
+    }
+
+    /// Also refuses with 403 if the token lacks the role.
+    pub fn grant(&self, headers: &HeaderMap, role: Role) -> Result<Arc<Grant>, Refusal> {
+        let grant = self.identify(headers)?;
         if !grant.has(role) {
             return Err(Refusal::forbidden(format!("the token {} lacks the role {role}", grant.name())));
         }
-        Ok(Arc::clone(grant))
+        Ok(grant)
     }
 }
 

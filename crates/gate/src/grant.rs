@@ -11,8 +11,10 @@ pub enum Role {
 }
 
 impl Role {
+    pub const ALL: [Self; 3] = [Self::Publish, Self::Read, Self::Admin];
+
     pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::Publish, Self::Read, Self::Admin].into_iter().find(|role| role.name() == name)
+        Self::ALL.into_iter().find(|role| role.name() == name)
     }
 
     fn name(self) -> &'static str {
@@ -49,6 +51,11 @@ impl Grant {
 
     pub fn has(&self, role: Role) -> bool {
         self.roles.iter().any(|&held| held == role || held == Role::Admin)
+    }
+
+    /// The event types that it is limited to.
+    pub fn types(&self) -> Option<&[String]> {
+        self.types.as_deref()
     }
 
     pub fn is_limited(&self) -> bool {

@@ -71,6 +71,9 @@ pub trait Chronicle: Send + Sync {
     /// All before this position is durable.
     fn end(&self) -> Position;
 
+    /// Where a record starts, a short way before `position`. `None` if nothing before that is retained.
+    fn step_back(&self, position: Position) -> Result<Option<Position>>;
+
     /// Starts at `cursor`, which is checked by the first read.
     fn history(&self, cursor: Id, kinds: Kinds) -> Box<dyn History>;
 }
@@ -93,6 +96,10 @@ impl Chronicle for Arc<Log> {
 
     fn end(&self) -> Position {
         Log::end(self)
+    }
+
+    fn step_back(&self, position: Position) -> Result<Option<Position>> {
+        Ok(self.frame_before(position, 256 << 10)?)
     }
 
     fn history(&self, cursor: Id, kinds: Kinds) -> Box<dyn History> {

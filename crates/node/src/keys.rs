@@ -51,11 +51,28 @@ pub fn instances(
     view: &View,
     eventlet: &str,
     after: Option<&str>,
+    visit: impl FnMut(&str, &[u8]) -> bool,
+) -> Result<()> {
+    instances_starting(view, eventlet, "", after, visit)
+}
+
+/// The same for the keys that begin with `start`.
+pub(crate) fn instances_starting(
+    view: &View,
+    eventlet: &str,
+    start: &str,
+    after: Option<&str>,
     mut visit: impl FnMut(&str, &[u8]) -> bool,
 ) -> Result<()> {
     let prefix = shelf::records_of(eventlet);
-    let from = after.map_or(prefix.clone(), |after| [&prefix, after.as_bytes(), b"\0"].concat());
-    for entry in view.scan(&from, &shelf::end_of(&prefix)) {
+    let first = [&prefix, start.as_bytes()].concat();
+    // No text has this byte.
+    let end = [&first[..], &[0xff]].concat();
+    let from = after.map(|after| [&prefix, after.as_bytes(), b"\0"].concat()).unwrap_or_default().max(first);
+    if from >= end {
+        return Ok(());
+    }
+    for entry in view.scan(&from, &end) {
         let (key, record) = entry?;
         if !visit(&String::from_utf8_lossy(&key[prefix.len()..]), &record) {
             break;

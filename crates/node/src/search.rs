@@ -76,6 +76,8 @@ pub struct InstanceSearch {
     pub status: Option<Status>,
     /// The text of a filter over the state.
     pub filter: String,
+    /// How the key begins, or the first part of a compound one.
+    pub prefix: String,
     pub after: Option<String>,
     pub limit: usize,
 }
@@ -87,22 +89,31 @@ impl InstanceSearch {
         let (mut stretch, mut block, mut state, mut failure) =
             (Stretch::new(self.limit), Block::default(), Vec::new(), None);
         let filter = Filter::parse(&self.filter).map_err(|error| Error::Other(error.to_string()))?;
-        keys::instances(view, &self.eventlet, self.after.as_deref(), |key, record| {
-            let Ok(portrait) = Portrait::read(prototype, key, record).map_err(|cause| failure = Some(cause))
-            else {
-                return false;
-            };
-            let mut matches = || {
-                block.clear();
-                state.clear();
-                prototype.program.show(portrait.state, &mut state).is_some()
-                    && json::decode(&String::from_utf8_lossy(&state), &Typing::default(), &mut block).is_ok()
-                    && filter.matches(block.event(0))
-            };
-            let is_wanted = self.status.map_or(portrait.status.is_live(), |status| status == portrait.status)
-                && (self.filter.is_empty() || matches());
-            stretch.note(|| key.to_owned(), is_wanted.then(|| (record.to_vec().into(), record.len())))
-        })?;
+        keys::instances_starting(
+            view,
+            &self.eventlet,
+            &self.prefix,
+            self.after.as_deref(),
+            |key, record| {
+                let Ok(portrait) =
+                    Portrait::read(prototype, key, record).map_err(|cause| failure = Some(cause))
+                else {
+                    return false;
+                };
+                let mut matches = || {
+                    block.clear();
+                    state.clear();
+                    prototype.program.show(portrait.state, &mut state).is_some()
+                        && json::decode(&String::from_utf8_lossy(&state), &Typing::default(), &mut block)
+                            .is_ok()
+                        && filter.matches(block.event(0))
+                };
+                let is_wanted =
+                    self.status.map_or(portrait.status.is_live(), |status| status == portrait.status)
+                        && (self.filter.is_empty() || matches());
+                stretch.note(|| key.to_owned(), is_wanted.then(|| (record.to_vec().into(), record.len())))
+            },
+        )?;
         failure.map_or(Ok(stretch.found), |cause| Err(Error::Other(cause)))
     }
 }

@@ -14,6 +14,7 @@ mod backlog;
 mod backoff;
 mod deployed;
 mod driver;
+mod latency;
 mod metrics;
 mod notices;
 mod pace;
@@ -27,7 +28,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use eventlets_engine::App;
-use eventlets_model::Millis;
+use eventlets_model::{Diagnostic, Millis};
 
 pub use eventlets_cluster::Connection;
 pub use eventlets_gate::{Tls, TokenSpec};
@@ -37,11 +38,14 @@ pub use start::{log_to_stderr, serve};
 
 pub struct Loaded {
     pub app: Arc<App>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Loads an app, and names each file in messages as `Files` does.
-pub type Loader = Arc<dyn Fn(&Files) -> Result<Loaded, String> + Send + Sync>;
+pub type Loader = Arc<dyn Fn(&Files) -> Result<Loaded, Vec<Diagnostic>> + Send + Sync>;
+
+/// Is told the server's URL.
+pub type OnListening = Box<dyn Fn(&str) + Send + Sync>;
 
 pub struct ClusterConfig {
     pub connection: Connection,
@@ -61,6 +65,9 @@ pub struct Config {
     pub token_variables: Vec<String>,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
+    /// The files of the console by name, with `index.html`.
+    pub console: &'static [(&'static str, &'static [u8])],
+    pub on_listening: OnListening,
 
     pub loader: Loader,
     /// The app on the command line.
@@ -79,6 +86,16 @@ pub struct Config {
     pub checkpoint_bytes: u64,
     pub checkpoint_ms: Millis,
     pub retention: Retention,
+}
+
+impl Config {
+    fn load(&self, files: &Files) -> Result<Loaded, String> {
+        load_with(&self.loader, files)
+    }
+}
+
+fn load_with(loader: &Loader, files: &Files) -> Result<Loaded, String> {
+    loader(files).map_err(|errors| errors.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
 }
 
 fn wall_time() -> Millis {

@@ -1,6 +1,7 @@
 //! What the server counts, in the OpenMetrics text format that Prometheus reads.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use eventlets_cluster::{Cluster, Reading};
@@ -9,10 +10,11 @@ use eventlets_node::{Node, Receipt};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use serde::{Deserialize, Serialize};
 
 use crate::driver::{Driver, ServerHost};
+use crate::latency::{Buckets, Histogram, Latencies};
 use crate::pace::Pace;
 use crate::shared::Shared;
 use crate::wall_time;
@@ -20,20 +22,18 @@ use crate::wall_time;
 type Labels = Vec<(&'static str, String)>;
 
 /// The encoder writes values as they are.
-fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+pub(crate) fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs
         .map(|(name, value)| (name, value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")))
         .into()
 }
 
-struct Latencies(Family<Labels, Histogram>);
-
-impl Default for Latencies {
-    fn default() -> Self {
-        Self(Family::new_with_constructor(
-            (|| Histogram::new(exponential_buckets(0.000_25, 2.0, 17))) as fn() -> _,
-        ))
-    }
+/// What one node has counted, in a form that adds up.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub received: u64,
+    pub unreadable: u64,
+    pub latencies: Vec<(String, Buckets)>,
 }
 
 #[derive(Default)]
@@ -45,12 +45,16 @@ pub(crate) struct Counts {
     pub overloads: Counter,
     pub checkpoints: Counter,
     calls: Family<Labels, Counter>,
-    latencies: Latencies,
+    pub latencies: Latencies,
 }
 
 impl Counts {
-    pub fn latency_of(&self, eventlet: &str) -> Histogram {
-        self.latencies.0.get_or_create_owned(&labels([("eventlet", eventlet)]))
+    pub fn tally(&self) -> Tally {
+        Tally {
+            received: self.received.get(),
+            unreadable: self.unreadable.get(),
+            latencies: self.latencies.read(),
+        }
     }
 
     pub fn count_batch(&self, receipt: &Receipt, rejects: usize) {
@@ -74,9 +78,9 @@ impl Counts {
 pub(crate) struct EventletMetrics {
     /// The counts of earlier versions.
     carried: HashMap<String, Stats>,
-    latencies: Family<Labels, Histogram>,
+    latencies: Latencies,
     /// For each eventlet, how many events it had matched at the last look, and its latencies.
-    seen: Vec<(u64, Histogram)>,
+    seen: Vec<(u64, Arc<Histogram>)>,
     /// When the oldest input since the last look was queued.
     oldest_input: Option<Instant>,
     pace: Pace,
@@ -85,7 +89,7 @@ pub(crate) struct EventletMetrics {
 impl EventletMetrics {
     pub fn new(counts: &Counts) -> Self {
         let (carried, seen, oldest_input, pace) = Default::default();
-        Self { carried, latencies: counts.latencies.0.clone(), seen, oldest_input, pace }
+        Self { carried, latencies: counts.latencies.clone(), seen, oldest_input, pace }
     }
 
     pub fn carry_over(&mut self, engine: &Engine) {
@@ -96,11 +100,11 @@ impl EventletMetrics {
 
     pub fn start_from(&mut self, engine: &Engine) {
         for gone in self.carried.extract_if(|name, _| engine.app().prototype(name).is_none()) {
-            self.latencies.remove(&labels([("eventlet", &gone.0)]));
+            self.latencies.forget(&gone.0);
         }
-        let histogram = |name| self.latencies.get_or_create_owned(&labels([("eventlet", name)]));
         let all = engine.app().prototypes().iter().zip(engine.stats());
-        self.seen = all.map(|(prototype, stats)| (stats.matched, histogram(&prototype.name))).collect();
+        self.seen =
+            all.map(|(prototype, stats)| (stats.matched, self.latencies.of(&prototype.name))).collect();
     }
 
     pub fn note_input(&mut self, queued: Instant) {
@@ -111,16 +115,14 @@ impl EventletMetrics {
     pub fn observe(&mut self, node: &mut Node<ServerHost>) {
         let Some(queued) = self.oldest_input.filter(|_| !node.has_unfinished_input()) else { return };
         self.oldest_input = None;
-        let had_events = |((matched, histogram), stats): (&mut (u64, Histogram), &Stats)| {
+        let had_events = |((matched, histogram), stats): (&mut (u64, Arc<Histogram>), &Stats)| {
             (std::mem::replace(matched, stats.matched) != stats.matched).then(|| histogram.clone())
         };
         let eventlets = self.seen.len();
         let look =
             || self.seen.iter_mut().zip(node.engine().stats()).filter_map(had_events).collect::<Vec<_>>();
         let Some(histograms) = self.pace.run(eventlets, look) else { return };
-        node.host.once_synced(move || {
-            histograms.iter().for_each(|each| each.observe(queued.elapsed().as_secs_f64()))
-        });
+        node.host.once_synced(move || histograms.iter().for_each(|each| each.observe(queued.elapsed())));
     }
 }
 
@@ -238,7 +240,7 @@ pub(crate) fn encode(mut registry: Registry, shared: &Shared) -> String {
     registry.register("checkpoints", "Checkpoints stored", counts.checkpoints.clone());
     registry.register("calls", "Calls to services and look-ups in databases", counts.calls.clone());
     let help = "From queueing events until their effects are synced, for the oldest of each commit";
-    registry.register("latency_seconds", help, counts.latencies.0.clone());
+    registry.register("latency_seconds", help, counts.latencies.clone());
     registry.register(
         "app_version",
         "The deployed version",

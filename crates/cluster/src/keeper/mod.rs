@@ -84,7 +84,10 @@ async fn call_for_checkpoints(session: &Session) -> Result<()> {
     };
     loop {
         let is_anchor = session.until(due).await;
-        session.write(&[Entry::Close(Closing::Checkpoint { is_anchor })]).await?;
+        // A node that may yet be refused must leave the cluster as it found it.
+        if session.outbox.takes_input() {
+            session.write(&[Entry::Close(Closing::Checkpoint { is_anchor })]).await?;
+        }
         sleep(LOOK_EVERY).await;
     }
 }

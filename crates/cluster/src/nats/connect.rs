@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 
 use super::Nats;
 use crate::{Error, Result};
@@ -63,6 +63,12 @@ impl Connection {
             .ping_interval(Duration::from_secs(1))
             .reconnect_delay_callback(|attempts| {
                 Duration::from_millis(50 * attempts.saturating_sub(1).min(10) as u64)
+            })
+            // A request that lacks permission is otherwise just never answered.
+            .event_callback(|event| async move {
+                if let Event::ServerError(error) = event {
+                    tracing::warn!(%error, "NATS reports an error");
+                }
             })
             .subscription_capacity(8192);
         options = match login.map(|login| (login, login.split_once(':'))) {

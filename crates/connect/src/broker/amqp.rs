@@ -112,7 +112,8 @@ fn to_json(value: Value) -> serde_json::Value {
         Value::Short(int) => int.into(),
         Value::Int(int) => int.into(),
         Value::Long(int) => int.into(),
-        Value::Float(float) => float.0.into(),
+        // Widening would turn 0.1 into 0.10000000149011612.
+        Value::Float(float) => float.0.to_string().parse::<f64>().unwrap_or(f64::NAN).into(),
         Value::Double(float) => float.0.into(),
         Value::Timestamp(time) => time.milliseconds().into(),
         Value::Char(character) => character.to_string().into(),

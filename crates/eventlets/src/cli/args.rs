@@ -32,6 +32,9 @@ pub(super) enum Command {
     /// Run an app as a durable server
     #[cfg(feature = "server")]
     Serve(Box<super::serve::ServeArgs>),
+    /// Start a server with the cold-chain example and a simulated fleet, to see in a browser
+    #[cfg(feature = "server")]
+    Demo(super::demo::DemoArgs),
     #[cfg(feature = "server")]
     #[command(flatten)]
     Client(Box<eventlets_client::Command>),

@@ -3,6 +3,8 @@
 mod answers;
 mod args;
 mod check;
+#[cfg(feature = "server")]
+mod demo;
 mod filter;
 mod load;
 mod reporter;
@@ -92,7 +94,9 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         Command::Filter(args) => filter::filter(&args),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]
-        Command::Serve(args) => serve::serve(&compiled, *args).map(|()| 0),
+        Command::Serve(args) => serve::serve(&compiled, *args, Box::new(|_| {})).map(|()| 0),
+        #[cfg(feature = "server")]
+        Command::Demo(args) => demo::demo(&args).map(|()| 0),
         #[cfg(feature = "server")]
         Command::Client(command) => serve::talk(&compiled, *command).map(u64::from),
         #[cfg(feature = "server")]

@@ -167,7 +167,11 @@ fn large_size(text: &str) -> Result<usize, String> {
     size_within(text, 1 << 30).ok_or_else(|| "write a size like 512MiB or 4GiB".to_owned())
 }
 
-pub(super) fn serve(compiled: &[Compiled], args: ServeArgs) -> Result<(), Stop> {
+pub(super) fn serve(
+    compiled: &[Compiled],
+    args: ServeArgs,
+    on_listening: server::OnListening,
+) -> Result<(), Stop> {
     // It sets the environment, which is only safe before there are other threads.
     eventlets_js::use_utc();
     let given =
@@ -192,6 +196,8 @@ pub(super) fn serve(compiled: &[Compiled], args: ServeArgs) -> Result<(), Stop> 
             .collect(),
         allowed_hosts: args.allow_host,
         allowed_origins: args.allow_origin,
+        console: eventlets_console::FILES,
+        on_listening,
         loader: Arc::new(move |contents| load::load_contents(&compiled, contents, budgets)),
         given,
         app_folder: std::env::current_dir().unwrap_or_default().join(app_folder.unwrap_or_default()),

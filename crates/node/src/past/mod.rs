@@ -22,6 +22,8 @@ pub struct Past<'a> {
     pub watch: Arc<Watch>,
     /// On the engine's clock. Without it, all that is retained.
     pub from: Option<Millis>,
+    /// Where a trace ends, exclusively.
+    pub to: Option<Millis>,
     /// Whether whoever asked has gone.
     pub is_cancelled: &'a dyn Fn() -> bool,
 }

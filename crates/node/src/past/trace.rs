@@ -30,10 +30,10 @@ fn weigh(step: &Step) -> usize {
 }
 
 impl Timeline {
-    /// Adds a step from `from` on, and keeps the last `limit`.
-    pub fn note(&mut self, notice: Notice<'_>, from: Option<Millis>, limit: usize) {
+    /// Adds a step that is within the period, and keeps the last `limit`.
+    pub fn note(&mut self, notice: Notice<'_>, past: &Past<'_>, limit: usize) {
         let Notice::Step(step) = notice else { return };
-        if from.is_some_and(|from| step.time < from) {
+        if past.from.is_some_and(|from| step.time < from) || past.to.is_some_and(|to| step.time >= to) {
             return;
         }
         self.bytes += weigh(step);
@@ -49,7 +49,7 @@ impl Past<'_> {
     pub fn trace(&self, folder: &Arc<Folder>, eventlet: &str, key: &str, limit: usize) -> Result<Timeline> {
         let (mut timeline, log, start) = (Timeline::default(), folder.log(), self.checkpoint(folder)?);
         let mut node =
-            self.open(start.store, start.position, None, |notice| timeline.note(notice, self.from, limit))?;
+            self.open(start.store, start.position, None, |notice| timeline.note(notice, self, limit))?;
         let since = node.now().filter(|_| start.position > FIRST_POSITION);
         node.set_focus(eventlet, key);
         node.rerun_log(log, log.end(), |_, _| self.go_on())?;

@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use eventlets_engine::{App, Audience, Command, Monitor, Prototype};
-use eventlets_model::excerpt;
+use eventlets_model::{Diagnostic, excerpt};
 use eventlets_node::Order;
 use serde::Deserialize;
 use serde_json::Value;
@@ -61,12 +61,30 @@ pub(super) async fn read_files(call: &mut Call) -> Result<Files, Problem> {
 }
 
 pub(super) async fn load(shared: &Arc<Shared>, files: Files) -> Result<(Files, Loaded), Problem> {
-    let loader = shared.config.loader.clone();
+    let config = shared.config.clone();
     shared
         .blocking(&shared.limits.scans, move || {
-            loader(&files).map(|loaded| (files, loaded)).map_err(Problem::unprocessable)
+            config.load(&files).map(|loaded| (files, loaded)).map_err(Problem::unprocessable)
         })
         .await
+}
+
+pub(super) async fn check(mut call: Call) -> Reply {
+    let (files, loader) = (read_files(&mut call).await?, call.shared.config.loader.clone());
+    let load =
+        move || Ok(loader(&files).map_or_else(|errors| (errors, Vec::new()), |it| (Vec::new(), it.warnings)));
+    let (errors, warnings) = call.shared.blocking(&call.shared.limits.scans, load).await?;
+    let describe = |Diagnostic { message, place }| {
+        let described = Object::new().put("message", message);
+        match place {
+            Some(at) => described.put("file", at.file).put("line", at.line).put("column", at.column).end(),
+            None => described.end(),
+        }
+    };
+    Ok(Object::new()
+        .list("errors", errors.into_iter().map(describe))
+        .list("warnings", warnings.into_iter().map(describe))
+        .into_response())
 }
 
 /// One change to the app at a time, which goes on to its end even if the caller does not wait.
@@ -116,7 +134,7 @@ async fn deploy(
     let not_undone = plan.left_migrated.iter().map(|name| {
         format!("what the migrate hook of {name} did to its state stays, and deploying that hook again runs it again")
     });
-    let warnings: Vec<String> = loaded.warnings.into_iter().chain(not_undone).collect();
+    let warnings: Vec<String> = loaded.warnings.iter().map(Diagnostic::to_string).chain(not_undone).collect();
     Ok(reply.raw("migrated", migrated.end()).put("warnings", warnings).put("dryRun", is_dry_run))
 }
 

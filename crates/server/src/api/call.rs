@@ -36,8 +36,11 @@ pub(super) struct Call {
 impl Call {
     pub fn new(shared: &Arc<Shared>, operation: &Operation, request: Request) -> Result<Self, Problem> {
         let (parts, body) = request.into_parts();
-        let grant =
-            operation.permit.role().map(|role| shared.access.grant(&parts.headers, role)).transpose()?;
+        let grant = match (operation.permit, operation.permit.role()) {
+            (Permit::Anyone, _) => None,
+            (_, None) => Some(shared.access.identify(&parts.headers)?),
+            (_, Some(role)) => Some(shared.access.grant(&parts.headers, role)?),
+        };
         if operation.permit == Permit::ReadState && grant.as_ref().is_some_and(|grant| grant.is_limited()) {
             return Err(Problem::new(
                 StatusCode::FORBIDDEN,

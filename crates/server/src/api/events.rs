@@ -1,10 +1,12 @@
 //! The history of events.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use axum::response::IntoResponse;
 use eventlets_model::{Event, Millis, Value};
-use eventlets_node::{Id, Kinds, Selection};
+use eventlets_node::{Chronicle, Entry, Id, Kinds, Selection};
 
 use super::json::{Object, Page};
 use super::{Call, Reply};
@@ -25,36 +27,125 @@ pub(super) fn selection(call: &Call) -> Result<Selection, Problem> {
     Ok(Arc::new(move |event| may_see(event) && filter.matches(event)))
 }
 
-pub(super) async fn list(call: Call) -> Reply {
-    let (selects, kinds, limit) = (selection(&call)?, kinds(&call)?, call.limit()?);
-    let period = call.time("from")?.unwrap_or(Millis::MIN)..call.time("to")?.unwrap_or(Millis::MAX);
-    call.shared.settle().await?;
-    let (log, cursor) = (call.shared.log.clone(), call.param("cursor", str::parse)?);
-    let scan = move || {
-        let (mut page, end) = (Page::new(limit), log.end());
-        let mut history = log.history(cursor.unwrap_or(Id::first_at(log.start())), kinds);
-        while page.next.is_none() {
+struct Search {
+    log: Arc<dyn Chronicle>,
+    selects: Selection,
+    kinds: Kinds,
+    period: Range<Millis>,
+    gives_details: bool,
+    page: Page,
+}
+
+fn details_of(entry: &Entry<'_>) -> Object {
+    let event = Object::new().with("event", |out| entry.write(out)).time("time", entry.time);
+    match entry.output {
+        Some(output) => event.put("kind", "published").put("eventlet", output.eventlet).key(output.key()),
+        None => event.put("kind", "received"),
+    }
+}
+
+impl Search {
+    fn json_of(&self, entry: &Entry<'_>) -> Vec<u8> {
+        if self.gives_details {
+            return details_of(entry).end();
+        }
+        let mut json = Vec::new();
+        entry.write(&mut json);
+        json
+    }
+
+    fn wants(&self, entry: &Entry<'_>) -> bool {
+        self.period.contains(&entry.time) && (self.selects)(entry.event)
+    }
+
+    /// The cursor is the first event to give.
+    fn oldest_first(&mut self, cursor: Option<Id>) -> Result<(), Problem> {
+        let end = self.log.end();
+        let mut history = self.log.history(cursor.unwrap_or(Id::first_at(self.log.start())), self.kinds);
+        while self.page.next.is_none() {
             let had_record = history.read_record(&mut |entry| {
-                if !period.contains(&entry.time) || !selects(entry.event) {
+                if !self.wants(&entry) {
                     return true;
                 }
-                if page.is_full() {
-                    page.next = Some(entry.id.to_string());
+                if self.page.is_full() {
+                    self.page.next = Some(entry.id.to_string());
                     return false;
                 }
-                let mut json = Vec::new();
-                entry.write(&mut json);
-                page.push(json);
+                self.page.push(self.json_of(&entry));
                 true
             })?;
             if had_record.is_none() || history.cursor().position >= end {
                 break;
             }
-            if page.is_overdue() {
-                page.next.get_or_insert(history.cursor().to_string());
+            if self.page.is_overdue() {
+                self.page.next.get_or_insert(history.cursor().to_string());
             }
         }
-        Ok(page.reply("events"))
+        Ok(())
+    }
+
+    /// The cursor is the last event that was given. The log reads only forwards, so it goes back a stretch at a time.
+    fn newest_first(&mut self, cursor: Option<Id>) -> Result<(), Problem> {
+        let mut before = cursor.unwrap_or(Id::first_at(self.log.end()));
+        loop {
+            let within = (before.index > 0).then_some(before.position);
+            let Some(start) =
+                within.map_or_else(|| self.log.step_back(before.position), |at| Ok(Some(at)))?
+            else {
+                return Ok(());
+            };
+            for (id, json) in self.latest_of(Id::first_at(start)..before)?.into_iter().rev() {
+                if self.page.is_full() {
+                    self.page.next = Some(before.to_string());
+                    return Ok(());
+                }
+                self.page.push(json);
+                before = id;
+            }
+            before = Id::first_at(start);
+            if self.page.is_overdue() {
+                self.page.next = Some(before.to_string());
+                return Ok(());
+            }
+        }
+    }
+
+    /// One more than the page has room for, which shows whether there is a next.
+    fn latest_of(&self, ids: Range<Id>) -> Result<VecDeque<(Id, Vec<u8>)>, Problem> {
+        let (mut latest, mut history) = (VecDeque::new(), self.log.history(ids.start, self.kinds));
+        let mut visit = |entry: Entry<'_>| {
+            if ids.contains(&entry.id) && self.wants(&entry) {
+                if latest.len() > self.page.room() {
+                    latest.pop_front();
+                }
+                latest.push_back((entry.id, self.json_of(&entry)));
+            }
+            entry.id < ids.end
+        };
+        while history.cursor() < ids.end && history.read_record(&mut visit)?.is_some() {}
+        Ok(latest)
+    }
+}
+
+pub(super) async fn list(call: Call) -> Reply {
+    let mut search = Search {
+        log: call.shared.log.clone(),
+        selects: selection(&call)?,
+        kinds: kinds(&call)?,
+        period: call.time("from")?.unwrap_or(Millis::MIN)..call.time("to")?.unwrap_or(Millis::MAX),
+        gives_details: call.flag("details")?,
+        page: Page::new(call.limit()?),
+    };
+    let is_newest_first = call.choice("order", &[("oldest", false), ("newest", true)])?.unwrap_or(false);
+    let cursor = call.param("cursor", str::parse)?;
+    call.shared.settle().await?;
+    let scan = move || {
+        if is_newest_first {
+            search.newest_first(cursor)?
+        } else {
+            search.oldest_first(cursor)?
+        }
+        Ok(search.page.reply("events"))
     };
     call.shared.blocking(&call.shared.limits.scans, scan).await
 }
@@ -66,15 +157,7 @@ pub(super) async fn get(call: Call) -> Reply {
     let find = move || {
         let mut found = None;
         let read = history.read_record(&mut |entry| {
-            found = (entry.id == id && selects(entry.event)).then(|| {
-                let event = Object::new().with("event", |out| entry.write(out)).time("time", entry.time);
-                match entry.output {
-                    Some(output) => {
-                        event.put("kind", "published").put("eventlet", output.eventlet).key(output.key())
-                    }
-                    None => event.put("kind", "received"),
-                }
-            });
+            found = (entry.id == id && selects(entry.event)).then(|| details_of(&entry));
             false
         });
         match read.map_err(Problem::from) {

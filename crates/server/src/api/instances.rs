@@ -37,7 +37,12 @@ pub(super) struct Address {
 impl Address {
     pub fn of(call: &Call) -> Result<Self, Problem> {
         let app = call.shared.deployed().app.clone();
-        let key = read_key(prototype(&app, &call.path[0])?, &call.path[1])?;
+        // Browsers and proxies take the segments `.` and `..` out of a path, and an empty one names no route.
+        let in_query = call.query.iter().rfind(|(name, _)| name == "keyText").map(|(_, text)| text);
+        if in_query.is_some() && call.path[1] != "-" {
+            return Err(Problem::bad_request("with `keyText`, write - for the key in the path"));
+        }
+        let key = read_key(prototype(&app, &call.path[0])?, in_query.unwrap_or(&call.path[1]))?;
         Ok(Self { app, eventlet: call.path[0].clone(), key })
     }
 
@@ -139,6 +144,11 @@ pub(super) async fn list(call: Call) -> Reply {
             .ok_or_else(|| "it is not one that this server gave".to_owned())
     };
     let after = call.param("cursor", read_cursor)?;
+    let read_prefix = |text: &str| match text.len() <= eventlets_engine::shelf::MAX_KEY_BYTES {
+        true => Ok(text.to_owned()),
+        false => Err("it is longer than any key".to_owned()),
+    };
+    let prefix = call.param("prefix", read_prefix)?.unwrap_or_default();
     let (deployed, mut page) = (call.shared.deployed(), Page::new(limit));
     let prototype = prototype(&deployed.app, &name)?;
     let search = |after, limit| {
@@ -146,6 +156,7 @@ pub(super) async fn list(call: Call) -> Reply {
             eventlet: name.clone(),
             status,
             filter: filter.text().to_owned(),
+            prefix: prefix.clone(),
             after,
             limit,
         })

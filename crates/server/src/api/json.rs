@@ -104,7 +104,7 @@ impl Page {
     }
 
     /// How many more it takes, at most.
-    fn room(&self) -> usize {
+    pub fn room(&self) -> usize {
         self.limit.saturating_sub(self.items.len())
     }
 

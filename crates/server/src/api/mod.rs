@@ -3,15 +3,18 @@
 mod app;
 mod call;
 mod cluster;
+mod console;
 mod eventlets;
 mod events;
 mod instances;
 mod intake;
 mod json;
 mod letters;
+mod network;
 mod openapi;
 mod operations;
 mod past;
+mod stats;
 mod status;
 mod stream;
 
@@ -83,7 +86,9 @@ async fn route(shared: &Arc<Shared>, operations: &[Operation], request: Request)
 
 /// In a cluster, a request sees all that any node has acknowledged. Those that must work without NATS, or be quick, need not.
 async fn handle(operation: &Operation, call: Call) -> Reply {
-    if !matches!(operation.permit, Permit::Anyone | Permit::Publish) && operation.id != "getMetrics" {
+    if !matches!(operation.permit, Permit::Anyone | Permit::AnyToken | Permit::Publish)
+        && operation.id != "getMetrics"
+    {
         call.shared.sync().await?;
     }
     (operation.handler)(call).await

@@ -4,7 +4,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
-use super::operations::{self, Operation};
+use super::operations::{self, Operation, Permit};
 use super::{Call, Reply};
 use crate::problem::Problem;
 
@@ -40,7 +40,10 @@ fn describe(operation: &Operation, components: &Value) -> Value {
     let mut described = json!({
         "operationId": operation.id,
         "summary": operation.summary,
-        "security": operation.permit.role().map_or(json!([]), |role| json!([{}, { "token": [role.to_string()] }])),
+        "security": match operation.permit {
+            Permit::Anyone => json!([]),
+            permit => json!([{}, { "token": Vec::from_iter(permit.role().map(|role| role.to_string())) }]),
+        },
         "parameters": parameters.map(|name| reference("parameters", name)).collect::<Vec<_>>(),
         "responses": { "default": reference("responses", "Problem") },
     });

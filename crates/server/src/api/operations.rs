@@ -7,12 +7,14 @@ use eventlets_engine::Command;
 use eventlets_gate::Role;
 
 use super::{
-    Call, Reply, app, cluster, eventlets, events, instances, intake, letters, openapi, past, status, stream,
+    Call, Reply, app, cluster, console, eventlets, events, instances, intake, letters, network, openapi,
+    past, stats, status, stream,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Permit {
     Anyone,
+    AnyToken,
     Publish,
     /// Also for a token that is limited to event types.
     ReadEvents,
@@ -23,7 +25,7 @@ pub(super) enum Permit {
 impl Permit {
     pub fn role(self) -> Option<Role> {
         match self {
-            Self::Anyone => None,
+            Self::Anyone | Self::AnyToken => None,
             Self::Publish => Some(Role::Publish),
             Self::ReadEvents | Self::ReadState => Some(Role::Read),
             Self::Admin => Some(Role::Admin),
@@ -65,7 +67,7 @@ macro_rules! operations {
 operations! {
     publish: POST "/v1/events" ["time", "timeUnit", "timeFormat", "dateOrder", "type", "text", "number", "decimal", "encoding", "layout"] Publish "Events" -> "Receipt",
         "Takes a batch as one, and answers once it is handled and durable", intake::publish;
-    listEvents: GET "/v1/events" ["filter", "from", "to", "kind", "limit", "cursor"] ReadEvents "" -> "EventPage",
+    listEvents: GET "/v1/events" ["filter", "from", "to", "kind", "order", "details", "limit", "cursor"] ReadEvents "" -> "EventPage",
         "Lists the history, received and published alike", events::list;
     getEvent: GET "/v1/events/{id}" [] ReadEvents "" -> "EventDetails",
         "Gives one event, and who published it", events::get;
@@ -81,27 +83,30 @@ operations! {
         "Removes all its instances, then the eventlet", app::delete_eventlet;
     getApp: GET "/v1/app" ["version"] Admin "" -> "App", "Gives the files of the app", app::get;
     deployApp: PUT "/v1/app" ["dryRun"] Admin "App" -> "Deployment", "Deploys a whole app, all or nothing", app::put;
+    checkApp: POST "/v1/app/check" [] Admin "App" -> "Findings",
+        "Loads an app, and gives what is wrong with it and where", app::check;
+    getNetwork: GET "/v1/network" [] ReadState "" -> "Network", "Gives who feeds whom", network::get;
     listVersions: GET "/v1/app/versions" [] ReadState "" -> "Versions", "Lists the last 50 versions", app::versions;
     rollBack: POST "/v1/app/rollback" ["version", "dryRun"] Admin "" -> "Deployment",
         "Deploys an earlier version again, by default the one before", app::rollback;
 
-    listInstances: GET "/v1/eventlets/{name}/instances" ["filter", "status", "limit", "cursor"] ReadState "" -> "InstancePage",
+    listInstances: GET "/v1/eventlets/{name}/instances" ["prefix", "filter", "status", "limit", "cursor"] ReadState "" -> "InstancePage",
         "Lists instances in key order; the filter is over their state", instances::list;
-    getInstance: GET "/v1/eventlets/{name}/instances/{key}" [] ReadState "" -> "Instance",
+    getInstance: GET "/v1/eventlets/{name}/instances/{key}" ["keyText"] ReadState "" -> "Instance",
         "Gives an instance", instances::get;
-    instantiate: PUT "/v1/eventlets/{name}/instances/{key}" [] Admin "Instantiation" -> "Instance",
+    instantiate: PUT "/v1/eventlets/{name}/instances/{key}" ["keyText"] Admin "Instantiation" -> "Instance",
         "Creates an instance (201), or replaces its parameters or validity", instances::put;
-    deleteInstance: DELETE "/v1/eventlets/{name}/instances/{key}" [] Admin "" -> "Instance",
+    deleteInstance: DELETE "/v1/eventlets/{name}/instances/{key}" ["keyText"] Admin "" -> "Instance",
         "Completes an instance", |call| instances::command(call, Command::Complete);
-    completeInstance: POST "/v1/eventlets/{name}/instances/{key}/complete" [] Admin "" -> "Instance",
+    completeInstance: POST "/v1/eventlets/{name}/instances/{key}/complete" ["keyText"] Admin "" -> "Instance",
         "Ends an instance with the reason `completed`", |call| instances::command(call, Command::Complete);
-    removeInstance: POST "/v1/eventlets/{name}/instances/{key}/remove" [] Admin "" -> "Instance",
+    removeInstance: POST "/v1/eventlets/{name}/instances/{key}/remove" ["keyText"] Admin "" -> "Instance",
         "Ends an instance with the reason `removed`", |call| instances::command(call, Command::Remove);
-    pauseInstance: POST "/v1/eventlets/{name}/instances/{key}/pause" [] Admin "" -> "Instance",
+    pauseInstance: POST "/v1/eventlets/{name}/instances/{key}/pause" ["keyText"] Admin "" -> "Instance",
         "Pauses an instance", |call| instances::command(call, Command::Pause);
-    resumeInstance: POST "/v1/eventlets/{name}/instances/{key}/resume" [] Admin "" -> "Instance",
+    resumeInstance: POST "/v1/eventlets/{name}/instances/{key}/resume" ["keyText"] Admin "" -> "Instance",
         "Resumes an instance", |call| instances::command(call, Command::Resume);
-    traceInstance: GET "/v1/eventlets/{name}/instances/{key}/trace" ["from", "limit"] ReadState "" -> "Trace",
+    traceInstance: GET "/v1/eventlets/{name}/instances/{key}/trace" ["keyText", "from", "to", "limit"] ReadState "" -> "Trace",
         "Gives the latest steps of an instance's timeline", past::trace;
 
     completeEventlet: POST "/v1/eventlets/{name}/complete" [] Admin "" -> "Count",
@@ -132,8 +137,11 @@ operations! {
     listSources: GET "/v1/sources" [] ReadState "" -> "Sources", "Gives each source's health", status::sources;
     listSinks: GET "/v1/sinks" [] ReadState "" -> "Sinks", "Gives each sink's lag and error", status::sinks;
     backUp: GET "/v1/backup" [] Admin "" -> "Archive", "Streams a backup, for `eventlets restore`", past::backup;
+    getStats: GET "/v1/stats" [] ReadState "" -> "Stats", "Gives the counters of all nodes together", stats::get;
+    getAccess: GET "/v1/access" [] AnyToken "" -> "Access", "Gives what the caller may do", status::access;
     getMetrics: GET "/metrics" [] ReadState "" -> "Text", "Gives metrics for Prometheus", status::metrics;
     getHealth: GET "/healthz" [] Anyone "" -> "Health", "Is 200 while the server takes events", status::health;
     getOpenApi: GET "/openapi.json" [] Anyone "" -> "Document", "Gives this document", openapi::get;
-    getHome: GET "/" [] Anyone "" -> "Text", "Gives a page for people", status::home;
+    getHome: GET "/" [] Anyone "" -> "Text", "Gives the console", console::page;
+    getConsoleFile: GET "/console/{file}" [] Anyone "" -> "Text", "Gives a script or style of the console", console::file;
 }

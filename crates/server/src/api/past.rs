@@ -28,6 +28,7 @@ async fn rerun<T: Send + 'static>(
     work: impl FnOnce(&Backend, &Past<'_>) -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
     let (shared, from, caller) = (call.shared.clone(), call.time("from")?, Arc::new(()));
+    let to = call.time("to")?;
     shared.settle().await?;
     let waiting = Arc::downgrade(&caller);
     let run = move || {
@@ -37,7 +38,7 @@ async fn rerun<T: Send + 'static>(
         let _watchdog = Watchdog::start(vec![watch.clone()], hook_time, |_| {}).map_err(Problem::internal)?;
         let settings = Settings { memory_bytes: shared.settings.memory_bytes / 2, ..shared.settings.clone() };
         let is_cancelled = &|| waiting.strong_count() == 0 || shared.ending.is_stopping();
-        work(&shared.backend, &Past { settings, watch, from, is_cancelled })
+        work(&shared.backend, &Past { settings, watch, from, to, is_cancelled })
     };
     call.shared.blocking(&call.shared.limits.reruns, run).await
 }

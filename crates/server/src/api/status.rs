@@ -1,7 +1,8 @@
 //! The server as a whole: health, metrics, sources, sinks and the clock.
 
 use axum::http::header;
-use axum::response::{Html, IntoResponse};
+use axum::response::IntoResponse;
+use eventlets_gate::Role;
 use eventlets_model::Millis;
 use serde::Deserialize;
 
@@ -25,11 +26,13 @@ pub(super) async fn health(call: Call) -> Reply {
     Ok(Object::new().put("status", "ok").into_response())
 }
 
-pub(super) async fn home(_: Call) -> Reply {
-    Ok((
-        [(header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'")],
-        Html(include_str!("home.html")),
-    )
+pub(super) async fn access(call: Call) -> Reply {
+    let grant = call.grant.ok_or_else(|| Problem::internal("the caller is not known"))?;
+    let roles = Role::ALL.into_iter().filter(|&role| grant.has(role)).map(|role| role.to_string());
+    Ok(Object::new()
+        .put("token", Some(grant.name()).filter(|name| !name.is_empty()))
+        .put("roles", roles.collect::<Vec<_>>())
+        .put("types", grant.types())
         .into_response())
 }
 
@@ -70,6 +73,7 @@ pub(super) async fn sinks(call: Call) -> Reply {
             .put("name", sink.name)
             .put_some("node", sink.node)
             .put("lagBytes", sink.lag_bytes)
+            .put("delivered", sink.delivered)
             .put("error", sink.error)
             .end()
     };

@@ -9,7 +9,7 @@ use eventlets_node::{Notice, encoded};
 use serde::{Deserialize, Serialize};
 
 use crate::deployed::Deployed;
-use crate::metrics::Counts;
+use crate::metrics::{Counts, Tally};
 use crate::notices::Notices;
 use crate::sinks::Sinks;
 use crate::sources::{Health, Sources};
@@ -23,12 +23,16 @@ pub(crate) struct ClusterHost {
     pub notices: Notices,
 }
 
-/// How the sources and sinks are that run on one node.
+/// So that a report fits into a message of NATS.
+const MAX_HISTOGRAMS: usize = 2000;
+
+/// What one node has counted, and how its sources and sinks are.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Report {
     pub sources: Vec<(String, Health)>,
-    /// Each with its error.
-    pub sinks: Vec<(String, Option<String>)>,
+    /// Each with how many events it has delivered, and its error.
+    pub sinks: Vec<(String, u64, Option<String>)>,
+    pub tally: Tally,
 }
 
 impl Host for ClusterHost {
@@ -50,7 +54,7 @@ impl Host for ClusterHost {
     }
 
     fn note_latency(&self, eventlet: &str, latency: Duration) {
-        self.counts.latency_of(eventlet).observe(latency.as_secs_f64());
+        self.counts.latencies.of(eventlet).observe(latency);
     }
 
     fn note_checkpoint(&self) {
@@ -58,8 +62,15 @@ impl Host for ClusterHost {
     }
 
     fn report(&self) -> Vec<u8> {
-        let sinks = self.sinks.list().into_iter().map(|(name, progress)| (name, progress.error)).collect();
-        encoded(&Report { sources: self.sources.list(), sinks })
+        let sinks = self
+            .sinks
+            .list()
+            .into_iter()
+            .map(|(name, progress)| (name, progress.delivered, progress.error))
+            .collect();
+        let mut tally = self.counts.tally();
+        tally.latencies.truncate(MAX_HISTOGRAMS);
+        encoded(&Report { sources: self.sources.list(), sinks, tally })
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) struct SinkStatus {
     pub name: String,
     pub node: Option<String>,
     pub lag_bytes: u64,
+    pub delivered: u64,
     pub error: Option<String>,
 }
 
@@ -76,7 +77,9 @@ impl Shared {
         )
     }
 
-    async fn reports(cluster: &eventlets_cluster::Cluster) -> impl Iterator<Item = (String, Report)> {
+    pub(super) async fn reports(
+        cluster: &eventlets_cluster::Cluster,
+    ) -> impl Iterator<Item = (String, Report)> {
         cluster
             .reports()
             .await
@@ -104,18 +107,24 @@ impl Shared {
                 name,
                 node: None,
                 lag_bytes: self.bytes_after(progress.cursor),
+                delivered: progress.delivered,
                 error: progress.error,
             };
             return self.sinks.list().into_iter().map(status).collect();
         };
         let mut running = BTreeMap::new();
         for (node, report) in Self::reports(cluster).await {
-            running.extend(report.sinks.into_iter().map(|(name, error)| (name, (Some(node.clone()), error))));
+            running.extend(
+                report
+                    .sinks
+                    .into_iter()
+                    .map(|(name, delivered, error)| (name, (Some(node.clone()), delivered, error))),
+            );
         }
         let status = |(name, (cursor, _))| {
-            let (node, error) =
-                running.remove(&name).unwrap_or((None, Some("no node runs it now".to_owned())));
-            SinkStatus { name, node, lag_bytes: self.bytes_after(cursor), error }
+            let (node, delivered, error) =
+                running.remove(&name).unwrap_or((None, 0, Some("no node runs it now".to_owned())));
+            SinkStatus { name, node, lag_bytes: self.bytes_after(cursor), delivered, error }
         };
         cluster.sinks().into_iter().map(status).collect()
     }

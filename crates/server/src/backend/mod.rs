@@ -23,7 +23,7 @@ pub(crate) use local::Local;
 
 use crate::deployed::Deployed;
 use crate::driver::Turn;
-use crate::metrics::readings;
+use crate::metrics::{Tally, readings};
 use crate::problem::Problem;
 use crate::shared::Shared;
 use crate::{Clock, Files, wall_time};
@@ -188,6 +188,22 @@ impl Shared {
         match &self.backend {
             Backend::Local(local) => local.ask(Turn::Read, |driver| Ok(readings(driver))).await,
             Backend::Cluster(cluster) => Ok(cluster.readings().await?),
+        }
+    }
+
+    /// One for each node.
+    pub async fn tallies(&self) -> Vec<Tally> {
+        match self.cluster() {
+            None => vec![self.metrics.tally()],
+            Some(cluster) => Self::reports(cluster).await.map(|(_, report)| report.tally).collect(),
+        }
+    }
+
+    /// How long the oldest events that have yet to be handled have waited.
+    pub fn lag_ms(&self) -> Millis {
+        match self.cluster() {
+            None => self.limits.backlog.age().as_millis() as Millis,
+            Some(cluster) => cluster.status().partitions.iter().map(|each| each.lag_ms).max().unwrap_or(0),
         }
     }
 

@@ -85,6 +85,7 @@ fn stop_on_signals(ending: &Arc<Ending>) {
 async fn listen(listener: Listener, shared: &Arc<Shared>) {
     stop_on_signals(&shared.ending);
     tracing::info!("listening on {}", listener.url());
+    (shared.config.on_listening)(&listener.url());
     listener.serve(api::router(shared), shared.ending.stopping()).await;
 }
 
@@ -93,7 +94,7 @@ fn settings(config: &Config) -> Settings {
     let time_fields =
         config.input.time_field.iter().flat_map(|field| field.split('+')).map(str::to_owned).collect();
     Settings {
-        builder: Arc::new(move |files| loader(files).map(|loaded| loaded.app)),
+        builder: Arc::new(move |files| crate::load_with(&loader, files).map(|loaded| loaded.app)),
         config: eventlets_engine::Config { time_fields, ..Default::default() },
         max_jump: config.input.max_jump,
         memory_bytes: config.memory_bytes,

@@ -157,7 +157,7 @@ fn first_deployment(node: &mut Node<ServerHost>, clock: Clock, config: &Config) 
         (None, Some(stored)) => (stored, node.engine().app().clone()),
         (given, _) => {
             let files = given.map(|(files, _)| files.clone()).unwrap_or_default();
-            let app = (config.loader)(&files).map_err(other)?.app;
+            let app = config.load(&files).map_err(other)?.app;
             (files, app)
         }
     };

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use frame::Frames;
+use frame::{HEADER_BYTES, Header};
 use parking_lot::Mutex;
 pub use reader::Reader;
 pub(crate) use recovery::Survey;
@@ -45,6 +46,32 @@ impl Log {
     /// Reads from a frame, or from the end. Any other position is refused.
     pub fn read(self: &Arc<Self>, from: Position) -> Result<Reader> {
         Reader::new(self.clone(), from)
+    }
+
+    /// Where a frame starts that is at least `distance` bytes before `position`, or else the first of that segment.
+    /// `None` if nothing before `position` is retained.
+    pub fn frame_before(&self, position: Position, distance: u64) -> Result<Option<Position>> {
+        const STEP: u64 = 16 << 10;
+        let position = position.min(self.end());
+        let first = self.segments.lock().iter().rfind(|&&first| first < position).copied();
+        let Some(first) = first.filter(|_| position > self.start()) else { return Ok(None) };
+        let floor = first.max(self.start());
+        let mut segment = segment::Segment::open(&*self.disk, first, position)?;
+        // A header's checksum covers its position, so none can be found where there is no frame.
+        let mut upper = position.saturating_sub(distance.max(HEADER_BYTES as u64)) + 1;
+        while upper > floor {
+            let lower = upper.saturating_sub(STEP).max(floor);
+            let bytes = segment.bytes(lower, upper - lower + HEADER_BYTES as u64)?;
+            let is_frame = |&at: &Position| {
+                let rest = bytes.get((at - lower) as usize..);
+                rest.and_then(|rest| Header::decode(rest, at, self.salt)).is_some()
+            };
+            if let Some(found) = (lower..upper).rfind(is_frame) {
+                return Ok(Some(found));
+            }
+            upper = lower;
+        }
+        Ok(Some(floor))
     }
 
     pub(crate) fn disk_bytes(&self) -> u64 {

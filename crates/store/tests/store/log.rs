@@ -50,6 +50,27 @@ fn only_the_start_of_a_frame_is_a_position() {
 }
 
 #[test]
+fn stepping_back_finds_frames_only_and_reaches_the_start() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut opened = open(directory.path());
+    let mut records = append(&mut opened, &[b"first", b""]).unwrap();
+    let real_frames = fs::read(&files(&directory.path().join("log"))[0]).unwrap();
+    for size in [0, 1, 70_000, 3, 20_000, 5] {
+        records.extend(append(&mut opened, &[&real_frames, &vec![0; size]]).unwrap());
+    }
+    let (log, positions) = (opened.folder.log(), Vec::from_iter(records.iter().rev().map(|record| record.0)));
+    let walk = |distance| -> Vec<_> {
+        let back = |position| log.frame_before(position, distance).unwrap();
+        std::iter::successors(back(u64::MAX), |&position| back(position)).collect()
+    };
+    assert_eq!(walk(0), positions);
+    for distance in [100, 30_000, u64::MAX] {
+        assert!(walk(distance).iter().all(|position| positions.contains(position)));
+        assert_eq!(walk(distance).last(), Some(&FIRST_POSITION));
+    }
+}
+
+#[test]
 fn misplaced_frames_and_checkpoints_are_refused_and_do_no_harm() {
     let mut opened = Machine::new(0).open(SMALL).unwrap();
     live(&mut opened, 0..1);

@@ -56,7 +56,7 @@ pub(super) struct Loader {
     tables: Tables,
     settings: Settings,
     pub errors: Vec<Diagnostic>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
     /// What scripts logged while loading.
     pub log: Vec<String>,
 }
@@ -115,7 +115,7 @@ impl Loader {
             self.prototypes.iter_mut().filter_map(|eventlet| compiler.attach(eventlet)).collect();
         self.prototypes.extend(barriers.into_iter().chain(compiler.statements()));
         self.errors.extend(compiler.errors.into_iter().take(50));
-        self.warnings.extend(compiler.warnings.iter().take(50).map(Diagnostic::to_string));
+        self.warnings.extend(compiler.warnings.into_iter().take(50));
     }
 
     pub fn finish(mut self) -> Result<(Arc<App>, Settings), Vec<Diagnostic>> {
@@ -155,7 +155,7 @@ impl Loader {
                 && let Some(loaded) = self.attempt(eventlets_js::load(tree, &name, budget, &watch))
             {
                 self.log.extend(loaded.log);
-                self.warnings.extend(loaded.warnings.iter().map(Diagnostic::to_string));
+                self.warnings.extend(loaded.warnings);
                 imported.extend(loaded.imports);
                 match loaded.prototype {
                     Some(prototype) => self.prototypes.push(prototype),
@@ -165,10 +165,10 @@ impl Loader {
         }
         if self.errors.is_empty() && !self.prototypes.is_empty() {
             self.warnings.extend(helpers.iter().filter(|name| !imported.contains(*name)).map(|name| {
-                format!(
+                Diagnostic::new(format!(
                     "{} is not used: it has no `export default class`, and nothing imports it",
                     tree.path_of(name)
-                )
+                ))
             }));
         }
         Ok(())
@@ -183,7 +183,8 @@ impl Loader {
                     .iter()
                     .any(|database| extension(&file).split('-').next() == Some(database))
                 {
-                    self.warnings.push(format!("{path} is not used: a table is a .csv or .tsv file"));
+                    self.warnings
+                        .push(Diagnostic::new(format!("{path} is not used: a table is a .csv or .tsv file")));
                 }
                 continue;
             };

@@ -85,15 +85,15 @@ pub(super) fn load_contents(
     compiled: &[Compiled],
     contents: &Contents,
     budgets: Budgets,
-) -> Result<eventlets_server::Loaded, String> {
+) -> Result<eventlets_server::Loaded, Vec<eventlets_model::Diagnostic>> {
     // Code that is only being tried must not take the server down.
     let mut loader = Loader::new(compiled, budgets, |_| {});
     loader.read(&tree::InMemory(contents));
     loader.compile_queries();
     let mut warnings = std::mem::take(&mut loader.warnings);
     let growth = loader.prototypes.iter().flat_map(|prototype| prototype.program.growth());
-    warnings.extend(growth.take(50).map(|growth| growth.to_string()));
-    let (app, _) = loader.finish().map_err(|errors| Stop::Errors(errors).to_string())?;
+    warnings.extend(growth.take(50));
+    let (app, _) = loader.finish()?;
     Ok(eventlets_server::Loaded { app, warnings })
 }
 

@@ -10,13 +10,19 @@ use eventlets_model::KeyBuf;
 pub(super) const MAX_TABLE_BYTES: usize = 1 << 30;
 
 /// A table with a bad row is refused whole: a look-up that quietly misses would be worse.
-pub(super) fn read(path: &str, content: Arc<[u8]>, warnings: &mut Vec<String>) -> Result<Table, String> {
+pub(super) fn read(
+    path: &str,
+    content: Arc<[u8]>,
+    warnings: &mut Vec<eventlets_model::Diagnostic>,
+) -> Result<Table, String> {
     let options = Options { time_use: TimeUse::Ignored, ..Options::default() };
     let open = |options: &Options| Input::of_bytes(path, content.clone(), options).map_err(|error| error.0);
     // A table always has a header, even one that looks like data.
     let mut input = open(&options).or_else(|_| open(&Options { header: Header::Present, ..options }))?;
     // The options that notes and doubts go on to name do not apply to tables.
-    let mut warn = |message: &str| warnings.push(message.split("; ").next().unwrap_or(message).to_owned());
+    let mut warn = |message: &str| {
+        warnings.push(eventlets_model::Diagnostic::new(message.split("; ").next().unwrap_or(message)))
+    };
     input.notes.iter().for_each(|note| warn(note));
 
     let decoder = &input.decoder;

@@ -32,9 +32,10 @@ fn each_operation_needs_its_role_and_no_secret_is_logged() {
         let path = pattern.replace(['{', '}'], "");
         for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             let allowed: &[&str] = match (method.as_str(), path.as_str()) {
-                ("GET", "/" | "/healthz" | "/openapi.json") => {
+                ("GET", "/" | "/console/file" | "/healthz" | "/openapi.json") => {
                     &["UNKNOWN", "OPS", "WRITER", "READER", "TRUCKS"]
                 }
+                ("GET", "/v1/access") => &["OPS", "WRITER", "READER", "TRUCKS"],
                 ("POST", "/v1/events") => &["OPS", "WRITER", "TRUCKS"],
                 ("GET", "/v1/events" | "/v1/events/id" | "/v1/stream" | "/v1/clock") => {
                     &["OPS", "READER", "TRUCKS"]

@@ -1,12 +1,12 @@
 //! Data that each format version stored must open whole. The store's own tests do the same for its files.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::harness::{Mock, Server, class, column, serve};
 use crate::queries::stream;
 use crate::support::{Folder, repository};
-
-const FIXTURES: &str = "crates/eventlets/tests/cli/server/fixtures";
 
 const SCRIPT: &str = r#"static key = "k"; static filter = "type = 'In'"; static validity = { timeout: "1h" };
     static queries = { Sum: "select sum(v) as s from In#length(2)" };
@@ -26,16 +26,27 @@ const STATEMENTS: &str = "
     @name('Paced') select k, count(*) as n from Q group by k output last every 30 sec;
     @name('Rising') select * from Q match_recognize (measures P.v as p, N.v as n pattern (P N) define N as N.v > 5)";
 
+pub const KEEPS_ALL: &str = "--retain 36500d";
+
 fn start(folder: &Folder, arguments: &str, service: &Mock) -> Server {
-    Server::of(serve(folder, &format!("{arguments} --retain 36500d")).env("SERVICE", service.url()))
+    Server::of(serve(folder, &format!("{arguments} {KEEPS_ALL}")).env("SERVICE", service.url()))
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    repository().join("crates/eventlets/tests/cli/server/fixtures").join(name)
 }
 
 #[test]
 fn version_1_opens_whole() {
-    let (folder, service) = (Folder::new(), Mock::start(|_, _| Some((200, json!(8)))));
-    let archive = repository().join(FIXTURES).join("v1.backup");
-    folder.call(&["restore", archive.to_str().unwrap(), "--data", "data"], "").exits(0);
-    let server = start(&folder, "", &service);
+    let folder = Folder::new();
+    folder.call(&["restore", fixture("v1.backup").to_str().unwrap(), "--data", "data"], "").exits(0);
+    check(|service| start(&folder, "", service), |_| {});
+}
+
+/// `arrange` puts the events that are expected, and those that were published, into an order that can be compared.
+pub fn check(start: impl FnOnce(&Mock) -> Server, arrange: fn(&mut [Value])) {
+    let service = Mock::start(|_, _| Some((200, json!(8))));
+    let server = start(&service);
     assert_eq!(
         server.state("a")["kinds"],
         json!({ "at": "1970-01-01T00:00:00.005Z", "big": 2f64.powi(70), "list": [null, 1.5, true], "map": { "1": ["é"] } })
@@ -54,26 +65,26 @@ fn version_1_opens_whole() {
         event.as_object_mut().unwrap().retain(|name, _| !name.starts_with('$') && name != "time");
         event
     };
-    assert_eq!(
-        server.published().into_iter().skip(before).map(brief).collect::<Value>(),
-        json!([
-            { "type": "Rising", "p": 2, "n": 9 },
-            { "type": "Window", "k": "a", "s": 12, "m": 2, "x": 9, "n": 3 },
-            { "type": "Join", "q": 9, "r": 0 },
-            { "type": "Pattern", "q": 1 },
-            { "type": "Pattern", "q": 2 },
-            { "type": "Pattern", "q": 9 },
-            { "type": "Paced", "k": "a", "n": 3 },
-            { "type": "Later", "k": "waiting", "seen": [8], "sum": 4 },
-            { "type": "Later", "k": "paused", "seen": [3], "sum": 3, "of": "ours" },
-            { "type": "Later", "k": "a", "seen": [1, 2, 4], "sum": 6 },
-        ])
-    );
+    let mut published: Vec<_> = server.published().into_iter().skip(before).map(brief).collect();
+    let mut expected = json!([
+        { "type": "Rising", "p": 2, "n": 9 },
+        { "type": "Window", "k": "a", "s": 12, "m": 2, "x": 9, "n": 3 },
+        { "type": "Join", "q": 9, "r": 0 },
+        { "type": "Pattern", "q": 1 },
+        { "type": "Pattern", "q": 2 },
+        { "type": "Pattern", "q": 9 },
+        { "type": "Paced", "k": "a", "n": 3 },
+        { "type": "Later", "k": "waiting", "seen": [8], "sum": 4 },
+        { "type": "Later", "k": "paused", "seen": [3], "sum": 3, "of": "ours" },
+        { "type": "Later", "k": "a", "seen": [1, 2, 4], "sum": 6 },
+    ]);
+    arrange(&mut published);
+    arrange(expected.as_array_mut().unwrap());
+    assert_eq!(json!(published), expected);
 }
 
-#[test]
-#[ignore = "writes the fixture of a new version"]
-fn write_fixture() {
+/// Gives the server, which has more in its log than in its checkpoint. The service never answers.
+pub fn fill(start: impl Fn(&Folder, &str, &Mock) -> Server) -> (Server, Folder, Mock) {
     let folder = Folder::new()
         .file("app/a.js", class(SCRIPT))
         .file("app/q.epl", STATEMENTS)
@@ -88,8 +99,13 @@ fn write_fixture() {
     server.stop();
     let server = start(&folder, "", &service);
     server.publish(stream("3:In:k=a,v=2 3:Q:k=a,v=2"));
+    (server, folder, service)
+}
+
+#[test]
+#[ignore = "writes the fixture of a new version"]
+fn write_fixture() {
+    let (server, folder, _service) = fill(start);
     server.command(&folder, "backup new.backup").exits(0);
-    std::fs::create_dir_all(repository().join(FIXTURES)).unwrap();
-    std::fs::copy(folder.0.path().join("new.backup"), repository().join(FIXTURES).join("new.backup"))
-        .unwrap();
+    std::fs::copy(folder.0.path().join("new.backup"), fixture("new.backup")).unwrap();
 }

@@ -16,6 +16,8 @@ fn history_is_paged_filtered_and_bounded_in_time() {
     let all = list("limit=100");
     assert_eq!(all.len(), 18);
     (1..6).for_each(|limit| assert_eq!(list(&format!("limit={limit}")), all));
+    let backwards = Vec::from_iter(all.iter().rev().cloned());
+    (1..20).for_each(|limit| assert_eq!(list(&format!("order=newest&limit={limit}")), backwards));
     assert_eq!(server.get("/v1/events?limit=5")["events"], json!(all[..5]));
 
     let (received, published) = (list("kind=received&limit=2"), list("kind=published&limit=2"));
@@ -25,6 +27,7 @@ fn history_is_paged_filtered_and_bounded_in_time() {
     assert_eq!(list(&format!("filter={}", encoded("type = 'Seen' AND n > 6"))), published[7..]);
 
     let details = server.get(&format!("/v1/events/{}", published[2]["$id"].as_str().unwrap()));
+    assert_eq!(list("kind=published&details")[2], details);
     assert_eq!(
         [&details["event"], &details["eventlet"], &details["key"]],
         [&published[2], &json!("A"), &json!(1)]
@@ -63,4 +66,16 @@ fn a_stream_resumes_after_a_crash_by_its_delivery_policy() {
         assert_eq!(column(&seen, "n"), json!(expected), "{policy}");
     }
     server.with("last-event-id", "nonsense").send("GET", "/v1/stream", "").is_problem(400, "Last-Event-ID");
+}
+
+#[test]
+fn the_newest_come_first_over_a_long_history() {
+    let folder = Folder::with_class(KEEPER);
+    let server = Server::start(&folder, "app.js");
+    for n in 0..40 {
+        server.publish(json!({ "id": n, "n": n, "padding": "x".repeat(n * 9000) }));
+    }
+    let query =
+        format!("/v1/events?order=newest&limit=4&kind=published&filter={}", encoded("n < 5 OR n > 36"));
+    assert_eq!(column(&server.all(&query, "events"), "n"), json!([39, 38, 37, 4, 3, 2, 1, 0]));
 }

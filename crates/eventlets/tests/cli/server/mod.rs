@@ -6,6 +6,7 @@ mod access;
 mod brokers;
 mod client;
 mod cluster;
+mod console;
 mod control;
 mod crashes;
 mod disk;

@@ -102,6 +102,20 @@ fn state_outlives_its_binary_unless_a_field_would_be_lost() {
 }
 
 #[test]
+fn a_cluster_takes_another_binary_once_the_old_nodes_have_stopped() {
+    let (folder, second, nats) = (Folder::new(), Folder::new(), super::cluster::Nats::one());
+    let (first, other) = (std::env::current_exe().unwrap(), other_binary(&folder));
+    let arguments = format!("--cluster {} --partitions 2", nats.urls());
+    let server = Server::of(&mut serve(&first, &folder, "counter", &arguments));
+    server.publish(json!([{ "id": 1 }, { "id": 1 }]));
+    Server::refused(&mut serve(&other, &second, "migrating", &arguments)).says("binary");
+    server.stop();
+    Server::refused(&mut serve(&other, &second, "renamed", &arguments)).says("`count`");
+    let server = Server::of(&mut serve(&other, &second, "migrating", &arguments));
+    assert_eq!(server.state("1"), json!({ "total": 200 }));
+}
+
+#[test]
 fn a_hook_waits_for_a_service_and_counts_once() {
     let mock = Mock::start(|request, _| Some((200, json!(2 * request.json().as_i64()?))));
     let folder =

@@ -222,7 +222,7 @@ impl Bench {
     /// How many events are the same, removed and added.
     pub fn replay(&self, members: &str) -> [u64; 3] {
         let (folder, settings) = (&self.opened.folder, roomy_settings(builder()));
-        let past = Past { settings, watch: Arc::default(), from: None, is_cancelled: &|| false };
+        let past = Past { settings, watch: Arc::default(), from: None, to: None, is_cancelled: &|| false };
         let comparison = past.replay(folder, builder()(&files(members)).unwrap(), 0).unwrap().unwrap();
         [comparison.same, comparison.removed, comparison.added]
     }

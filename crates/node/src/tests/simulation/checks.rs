@@ -88,7 +88,13 @@ pub fn nothing_is_left(process: &mut Process<'_>, witness: &mut Witness) {
 }
 
 fn past<'a>(process: &'a Process<'_>, from: Option<Millis>) -> Past<'a> {
-    Past { settings: process.settings.clone(), watch: Default::default(), from, is_cancelled: &|| false }
+    Past {
+        settings: process.settings.clone(),
+        watch: Default::default(),
+        from,
+        to: None,
+        is_cancelled: &|| false,
+    }
 }
 
 fn some_time(process: &Process<'_>, rng: &mut Rng) -> Millis {

@@ -14,6 +14,11 @@ public class Jms {
     static MessageConsumer consumer;
 
     public static void main(String[] arguments) throws Exception {
+        // The connection's threads would keep it alive.
+        Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> {
+            error.printStackTrace();
+            System.exit(1);
+        });
         var connection = new ActiveMQConnectionFactory(arguments[0]).createConnection();
         connection.start();
         session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
@@ -42,6 +47,7 @@ public class Jms {
 
     /** JSON lacks some of Java's types, so `{"short": 3}` names one. */
     static Object typed(Object value) {
+        if (value instanceof java.math.BigInteger) return ((Number) value).longValue();
         if (!(value instanceof Map)) return value;
         var named = ((Map<?, ?>) value).entrySet().iterator().next();
         var text = named.getValue().toString();

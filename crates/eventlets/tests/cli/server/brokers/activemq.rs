@@ -63,7 +63,8 @@ impl ActiveMq {
         let (folder, openwire, port) = (Folder::new(), free_port(), free_port());
         let (url, mut command) = (format!("{protocol}://127.0.0.1:{port}"), java(class_path));
         command.args(["org.apache.activemq.console.command.ShellCommand", "start"]);
-        command.arg(format!("broker:(tcp://127.0.0.1:{openwire},{url})?useJmx=false"));
+        let options = if protocol == "amqp" { "?transport.transformer=jms" } else { "" };
+        command.arg(format!("broker:(tcp://127.0.0.1:{openwire},{url}{options})?useJmx=false"));
         let process = Process::new(command, &folder, port);
         Self { jms: Jms::new(openwire).into(), process, _folder: folder, url }
     }

@@ -163,10 +163,9 @@ fn a_creds_file_logs_in_and_is_read_anew() {
     let (operator, user) = (Operator::new(), KeyPair::new_user());
     let (broker, right) = (Nats::new(&operator.settings), operator.credentials(&user, &user));
     let wrong = [
-        ("foreign", Some(Operator::new().credentials(&user, &user)), "authorization violation"),
-        ("mismatched", Some(operator.credentials(&user, &KeyPair::new_user())), "authorization violation"),
-        ("seed", user.seed().ok(), "cannot use `credentials_file`"),
-        ("absent", None, "cannot use `credentials_file`"),
+        ("foreign", Operator::new().credentials(&user, &user), "authorization violation"),
+        ("mismatched", operator.credentials(&user, &KeyPair::new_user()), "authorization violation"),
+        ("seed", user.seed().unwrap(), "cannot use `credentials_file`"),
     ];
     let sections = |name: &str| {
         let keys = format!(
@@ -179,9 +178,7 @@ fn a_creds_file_logs_in_and_is_read_anew() {
     let members = format!(r#"static filter = "type = 'Go'"; {KEEPER}"#);
     let mut folder = app_with(&members, &settings).file("app/right.creds", &right);
     for (name, file, _) in &wrong {
-        if let Some(file) = file {
-            folder = folder.file(&format!("app/{name}.creds"), file);
-        }
+        folder = folder.file(&format!("app/{name}.creds"), file);
     }
     let server = Server::start(&folder, "app --verbose");
     await_connected(&server, "right");

@@ -25,7 +25,12 @@ fn reads_and_commands_reach_every_partition() {
     let cause = first.get(&format!("/v1/events/{}", event["$cause"].as_str().unwrap()));
     assert_eq!((&cause["event"]["id"], &cause["kind"]), (&json!(7), &json!("received")));
     assert_eq!(second.get(&format!("/v1/events/{}", receipt["firstId"].as_str().unwrap()))["event"]["id"], 0);
-    assert_eq!(second.all("/v1/events?limit=70", "events").len(), 600);
+    let mut history = second.all("/v1/events?limit=70", "events");
+    history.reverse();
+    assert_eq!((history.len(), first.all("/v1/events?limit=70&order=newest", "events")), (600, history));
+    let stats = second.get("/v1/stats");
+    assert_eq!([&stats["nodes"], &stats["received"], &stats["eventlets"][0]["events"]], [2, 300, 300]);
+    assert_eq!(second.all("/v1/eventlets/A/instances?limit=3&prefix=29", "instances").len(), 11);
 
     let mut keys: Vec<_> = (0..300).map(|id| id.to_string()).collect();
     keys.sort();

@@ -107,3 +107,20 @@ fn a_node_outlasts_an_outage_of_nats_and_refuses_options_that_differ() {
     assert_eq!((server.state("1")["seen"].take(), server.status_of("GET", "/healthz")), (json!([1, 2]), 200));
     assert!(!server.log().contains("joins again"));
 }
+
+#[test]
+fn the_documented_permissions_are_enough() {
+    let permissions = "publish: ['eventlets.>', '$JS.API.>'], subscribe: ['eventlets.>', '_INBOX.>']";
+    let user = format!("{{ user: me, password: hunter2, permissions: {{ {permissions} }} }}");
+    let (folder, nats) =
+        (app_with(KEEPER, ""), Nats::start(1, &format!("authorization {{ users: [{user}] }}")));
+    let [first, second] = super::start_all(|name| {
+        let mut command = node(&folder, &nats, name, "app --partitions 4");
+        command.env("EVENTLETS_CLUSTER_LOGIN", "me:hunter2");
+        command
+    });
+    (0..8).for_each(|id| _ = first.publish(json!({ "id": id, "n": id })));
+    assert_eq!(first.instances("A").len(), 8);
+    first.stop();
+    assert_eq!(second.published().len(), 8);
+}

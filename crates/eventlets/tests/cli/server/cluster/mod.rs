@@ -3,8 +3,10 @@
 mod api;
 mod connectors;
 mod credentials;
+mod demonstration;
 mod equivalence;
 mod faults;
+mod formats;
 mod joining;
 mod moving;
 mod nats;
@@ -15,7 +17,7 @@ use serde_json::Value;
 
 use super::harness::{Api, Server, wait_for};
 use crate::support::{Folder, binary};
-use nats::Nats;
+pub use nats::Nats;
 
 /// The command for a node whose data folder has its name, with further arguments split at spaces.
 fn node(folder: &Folder, nats: &Nats, name: &str, arguments: &str) -> Command {

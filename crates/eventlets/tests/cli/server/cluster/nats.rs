@@ -1,6 +1,7 @@
 //! NATS servers on loopback, which end with their test.
 
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Mutex, MutexGuard};
@@ -12,6 +13,10 @@ use crate::support::Folder;
 
 /// Leases go by the clock, so clusters do not compete for the cores.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+pub fn take_turn() -> MutexGuard<'static, ()> {
+    ONE_AT_A_TIME.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
 
 pub struct Nats {
     /// For each server: its ports for clients, for routes and for monitoring.
@@ -39,7 +44,7 @@ impl Nats {
 
     /// `settings` are added to the configuration of each.
     pub fn start(count: usize, settings: &str) -> Self {
-        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _turn = take_turn();
         let ports: Vec<[u16; 3]> = (0..count).map(|_| std::array::from_fn(|_| free_port())).collect();
         let routes = ports
             .iter()
@@ -59,6 +64,10 @@ impl Nats {
 
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.ports[0][0])
+    }
+
+    pub fn store(&self, index: usize) -> PathBuf {
+        self.folder.0.path().join(format!("s{index}"))
     }
 
     pub fn urls(&self) -> String {

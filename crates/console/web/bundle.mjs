@@ -1,0 +1,38 @@
+// Writes the console's files to dist/.
+import { copyFileSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { build } from "esbuild";
+
+rmSync("dist", { recursive: true, force: true });
+const { metafile } = await build({
+  entryPoints: ["src/main.tsx"],
+  outdir: "dist",
+  entryNames: "[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  minify: true,
+  metafile: true,
+  format: "esm",
+  target: ["chrome123", "firefox135", "safari18"],
+  legalComments: "none",
+});
+
+const [script, { cssBundle }] = Object.entries(metafile.outputs).find(
+  ([, { entryPoint }]) => entryPoint === "src/main.tsx",
+);
+const page = readFileSync("src/index.html", "utf8");
+writeFileSync(
+  "dist/index.html",
+  page.replace("SCRIPT", basename(script)).replace("STYLES", basename(cssBundle)),
+);
+copyFileSync("src/icon.svg", "dist/icon.svg");
+
+const packages = Object.keys(metafile.inputs).map(
+  (input) => input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0],
+);
+const notices = [...new Set(packages.filter(Boolean))].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
+  const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
+  return `${name} ${version}\n\n${file ? readFileSync(`${folder}/${file}`, "utf8") : license}`;
+});
+writeFileSync("dist/licenses.txt", notices.join(`\n${"-".repeat(80)}\n`));
