@@ -10,7 +10,7 @@ from pathlib import Path
 
 from apps import EVENTLET, PENDING_TIMEOUT, App, counting, javascript
 from common import LANGUAGES, WORK, generate, say, table
-from jetstream import bare_seconds, nats_servers, stored_bytes
+from jetstream import bare_seconds, nats_servers, stored
 from server import BATCH, Server, empty_data_folder
 
 CONNECTIONS = 24
@@ -65,26 +65,32 @@ def cluster(app: App, nodes: int) -> Iterator[Cluster]:
 
 
 def against_bare(events: int, rounds: int) -> None:
+    """Bare JetStream gets the same events at its best packing, and also only as many bytes as the cluster's log took."""
     data, rows = generate(events, 20), []
-    size = data.stat().st_size
+    content = data.read_bytes()
     for language in LANGUAGES:
         app = counting(language)
         _, counts = app.run(data)
         for nodes in [1, 3]:
             say(f"cluster: {language}, {nodes} nodes")
-            ours, bare, written = [], [], 0
+            ours, same_events, same_bytes, written = [], [], [], 0
             for _ in range(rounds):
                 with cluster(app, nodes) as running:
-                    ways = [(size // events * BATCH, CONNECTIONS), (MESSAGE_BYTES, 4)]
-                    bare.append(min(bare_seconds(running.ports, data, *way) for way in ways))
                     ours.append(running.take(data))
-                    written = stored_bytes(running.ports[0], "eventlets_log")
+                    written, messages = stored(running.ports[0], "eventlets_log")
                     running.nodes[-1].require_counts(f"{language}, {nodes} nodes", counts)
-            ratio = statistics.median(theirs / own for own, theirs in zip(ours, bare, strict=True))
-            rates = [f"{events / statistics.median(seconds):,.0f}/s" for seconds in (ours, bare)]
-            rows.append([language, str(nodes), f"**{ratio:.2f}**", *rates, f"{written / size:.2f}"])
-    title = f"{events:,} events in batches of {BATCH:,}"
-    table([title, "nodes", "cluster ÷ bare (target 0.5)", "cluster", "bare JetStream", "log ÷ input bytes"], rows)
+                    ways = [(len(content) // events * BATCH, CONNECTIONS), (MESSAGE_BYTES, 4)]
+                    same_events.append(min(bare_seconds(running.ports, content, *way) for way in ways))
+                    same_bytes.append(bare_seconds(running.ports, content[:written], written // messages, nodes))
+            ratios = [
+                statistics.median(theirs / own for own, theirs in zip(ours, bare, strict=True))
+                for bare in (same_events, same_bytes)
+            ]
+            rates = [f"{events / statistics.median(seconds):,.0f}/s" for seconds in (ours, same_events)]
+            figures = [f"**{ratios[0]:.2f}**", *rates, f"{written / len(content):.2f}", f"{ratios[1]:.2f}"]
+            rows.append([language, str(nodes), *figures])
+    columns = ["cluster ÷ bare (target 0.5)", "cluster", "bare JetStream", "log ÷ input bytes", "÷ bare on the log"]
+    table([f"{events:,} events in batches of {BATCH:,}", "nodes", *columns], rows)
 
 
 def work_per_node(events: int) -> None:

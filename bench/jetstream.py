@@ -36,6 +36,8 @@ def nats_servers(folder: Path) -> Iterator[list[int]]:
             server = subprocess.Popen([program, "-c", f"{index}.conf"], cwd=folder, stderr=subprocess.DEVNULL)
             stack.enter_context(server)
             stack.callback(server.kill)
+            # Started in the same instant, NATS 2.10.27 may never count one of them as a peer.
+            time.sleep(0.3)
         yield ports[:SERVERS]
 
 
@@ -81,13 +83,14 @@ def ask(port: int, action: str, request: dict[str, Any]) -> dict[str, Any]:
             time.sleep(0.2)
 
 
-def stored_bytes(port: int, stream: str) -> int:
-    return int(ask(port, f"INFO.{stream}", {})["state"]["bytes"])
+def stored(port: int, stream: str) -> tuple[int, int]:
+    """Its bytes and messages."""
+    state = ask(port, f"INFO.{stream}", {})["state"]
+    return state["bytes"], state["messages"]
 
 
-def bare_seconds(ports: list[int], data: Path, message_bytes: int, in_flight: int) -> float:
-    """The time to write a file in messages of this size, straight to the stream's leader."""
-    content = data.read_bytes()
+def bare_seconds(ports: list[int], content: bytes, message_bytes: int, in_flight: int) -> float:
+    """The time to write it in messages of this size, straight to the stream's leader."""
     messages = [content[start : start + message_bytes] for start in range(0, len(content), message_bytes)]
     ask(ports[0], "CREATE.bare", {"name": "bare", "num_replicas": SERVERS})
     leader = int(ask(ports[0], "INFO.bare", {})["cluster"]["leader"][1:])

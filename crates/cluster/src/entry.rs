@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::blobs::Blob;
-use crate::{Result, fault};
+use crate::{Result, compression, fault};
 
 pub(crate) const FORMAT: u8 = 1;
 
@@ -194,6 +194,7 @@ pub(crate) struct Message {
     pub position: u64,
     pub time: Millis,
     pub author: NodeId,
+    /// Without compression.
     pub bytes: usize,
     pub entries: Vec<Entry>,
     /// The body of one that a later message completes.
@@ -201,14 +202,21 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub fn read_entries(mut body: &[u8], position: u64) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+    /// Adds them to `entries`, and returns their size without compression.
+    pub fn read_entries(mut body: &[u8], position: u64, entries: &mut Vec<Entry>) -> Result<usize> {
+        let mut bytes = 0;
         while !body.is_empty() {
-            let entry;
-            (entry, body) = postcard::take_from_bytes(body).map_err(|_| unreadable(position))?;
-            entries.push(entry);
+            if compression::is_compressed(body) {
+                let plain;
+                (plain, body) = compression::expand(body).ok_or_else(|| unreadable(position))?;
+                bytes += Self::read_entries(&plain, position, entries)?;
+            } else {
+                let (entry, rest) = postcard::take_from_bytes(body).map_err(|_| unreadable(position))?;
+                entries.push(entry);
+                (bytes, body) = (bytes + body.len() - rest.len(), rest);
+            }
         }
-        Ok(entries)
+        Ok(bytes)
     }
 
     /// Each entry with the id of its first event.

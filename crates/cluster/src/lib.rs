@@ -10,6 +10,7 @@
 
 mod blobs;
 mod cluster;
+mod compression;
 mod deploy;
 mod directory;
 mod entry;

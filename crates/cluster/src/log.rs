@@ -119,7 +119,8 @@ impl Log {
         if !parts.is_empty() {
             whole.extend_from_slice(&body);
         }
-        let entries = Message::read_entries(
+        let mut entries = Vec::new();
+        let plain_bytes = Message::read_entries(
             if is_part {
                 &[]
             } else if parts.is_empty() {
@@ -128,12 +129,13 @@ impl Log {
                 &whole
             },
             position,
+            &mut entries,
         )?;
         Ok(Arc::new(Message {
             position,
             time,
             author,
-            bytes: payload.len().max(whole.len()),
+            bytes: payload.len().max(plain_bytes),
             entries,
             part: is_part.then_some(body),
         }))

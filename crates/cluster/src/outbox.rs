@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
 
+use crate::compression::compress;
 use crate::directory::Directory;
 use crate::entry::{Entry, Header, NodeId};
 use crate::nats::Appended;
@@ -20,6 +21,8 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const LINGER: Duration = Duration::from_millis(20);
 /// Room for the header.
 const SPARE_BYTES: usize = 32;
+/// However well they compress, every node must hold a message's entries at once.
+const MAX_PLAIN_BYTES: usize = 8 << 20;
 
 type Release = Box<dyn FnOnce() + Send>;
 
@@ -56,6 +59,8 @@ pub(crate) struct Written {
 /// Entries that go into one message together.
 struct Queued {
     bytes: Vec<u8>,
+    /// Without compression.
+    plain_bytes: usize,
     guard: Guard,
     is_batch: bool,
     ends_message: bool,
@@ -95,7 +100,8 @@ impl Queued {
         entries.iter().for_each(|entry| encode(entry, &mut bytes));
         let (is_batch, is_last) = (matches!(entries, [Entry::Events(_)]), matches!(entries, [Entry::Leave]));
         let ends_message = is_last || matches!(entries, [.., Entry::Close(_)]);
-        Self { bytes, guard, is_batch, ends_message, is_last, reply: None, releases: Vec::new() }
+        let (plain_bytes, bytes) = (bytes.len(), compress(bytes));
+        Self { bytes, plain_bytes, guard, is_batch, ends_message, is_last, reply: None, releases: Vec::new() }
     }
 }
 
@@ -197,15 +203,16 @@ impl Outbox {
         }
         // Inputs come first, as a source's must precede the release of its partition. They leave room for the others.
         let kept_free = queues.other_bytes.min(room / 2);
-        let mut is_first_other = true;
+        let (mut is_first_other, mut plain_bytes) = (true, 0);
         for (queue, room, is_input) in
             [(&mut queues.inputs, room - kept_free, true), (&mut queues.others, room, false)]
         {
             while let Some(mut next) = queue.pop_front_if(|next| {
                 // The guard of a source's batch goes by the directory, which must have had the batch before.
                 let clashes = |earlier: &Queued| earlier.guard.source_name() == next.guard.source_name();
-                let fits =
-                    taken.is_empty() || body.len() + next.bytes.len() <= room || !is_input && is_first_other;
+                let has_room = body.len() + next.bytes.len() <= room
+                    && plain_bytes + next.plain_bytes <= MAX_PLAIN_BYTES;
+                let fits = taken.is_empty() || has_room || !is_input && is_first_other;
                 (is_open || !is_input)
                     && fits
                     && !taken.last().is_some_and(|last| last.ends_message)
@@ -220,6 +227,7 @@ impl Outbox {
                 }
                 queues.other_bytes -= if is_input { 0 } else { next.bytes.len() };
                 is_first_other &= is_input;
+                plain_bytes += next.plain_bytes;
                 body.extend(std::mem::take(&mut next.bytes));
                 taken.push(next);
             }

@@ -30,7 +30,12 @@ impl Common {
             self.state.ensure(self.config.replicas, None).await
         };
         timeout(START_WITHIN, streams).await.map_err(|_| {
-            Error::Refused(format!("--cluster: {}", self.nats.trouble().unwrap_or_default()))
+            let cause = self.nats.trouble().unwrap_or_default();
+            let hint = match cause.contains("no suitable peers") {
+                true => "; each replica needs a NATS server with JetStream. If all are up, restart one; else see --replicas",
+                false => "",
+            };
+            Error::Refused(format!("--cluster: {cause}{hint}"))
         })??;
         let (snapshots, heritage, mut has_told) =
             (Snapshots(&self.state), Heritage::find(self).await?, false);

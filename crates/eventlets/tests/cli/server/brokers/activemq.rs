@@ -185,7 +185,7 @@ fn jms_messages_and_their_properties_become_events() {
     assert_eq!(events, expected);
     let letters = server.dead_letters();
     assert_eq!(letters.len(), 2, "{letters:?}");
-    assert!(letters[0]["error"].as_str().unwrap().contains("StreamMessage"), "{letters:?}");
+    assert!(letters[0]["raw"] == "1" && letters[1]["rawBase64"].is_string(), "{letters:?}");
 }
 
 #[cfg(feature = "amqp")]
