@@ -13,7 +13,8 @@ from common import LANGUAGES, WORK, generate, say, table
 from jetstream import bare_seconds, nats_servers, stored
 from server import BATCH, Server, empty_data_folder
 
-CONNECTIONS = 24
+# As many bytes are in flight as in the four largest messages, which is what bare JetStream does best with.
+CONNECTIONS = 72
 # The most that a node packs into one message.
 MESSAGE_BYTES = (1 << 20) - 1024
 

@@ -56,7 +56,7 @@ test("a selection is paused, resumed and completed, and keys are instantiated", 
   await expect(keys(page)).toHaveText(["b", "c", "x", "y"]);
   expect(await server.get("eventlets/Sensor/instances/y")).toMatchObject({
     params: { limit: 2 },
-    validity: { timeout: "90s" },
+    validity: { timeout: "1m30s" },
   });
 
   await button(page, "Pause all").click();

@@ -2,7 +2,7 @@
 import { type Fields, type Json, leaves, plain } from "../api/json";
 
 /** A cell may also start within ours, for a spreadsheet that splits at semicolons or tabs, or at every line. */
-const FORMULA = /(^|[;\t\r\n])(?=[\s\p{Cc}\p{Cf}"]{0,64}[=+\-@＝＋－＠]|[\s\p{Cc}\p{Cf}"]{65})/gu;
+const FORMULA = /(?<=^|[;\t\r\n])(?=[\s\p{Cc}\p{Cf}"]{0,64}[=+\-@＝＋－＠]|[\s\p{Cc}\p{Cf}"]{65})/gu;
 /** A spreadsheet keeps 15 digits of a number. */
 const LONG_INTEGER = /^-?\d{16,}$/;
 
@@ -11,7 +11,7 @@ function cell(value: Json | undefined): string {
   const text = plain(value);
   if (LONG_INTEGER.test(text)) return `'${text}`;
   if (typeof value !== "string" && /^[-\w.+]+$/.test(text)) return text;
-  return `"${text.replace(FORMULA, "$1'").replaceAll('"', '""')}"`;
+  return `"${text.replace(FORMULA, "'").replaceAll('"', '""')}"`;
 }
 
 export function toCsv(records: Fields[]): string {

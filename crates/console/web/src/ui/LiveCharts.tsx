@@ -57,7 +57,7 @@ export function LiveCharts({ eventlet }: { eventlet?: string }): VNode {
   const isWhole = eventlet === undefined;
   const of = (name: keyof Load) => (sample: Sample) =>
     (isWhole ? sample : sample.eventlets.get(eventlet))?.[name];
-  const height = isWhole ? 130 : 96;
+  const height = isWhole ? 150 : 84;
   const perSecond = { format: rate, tick: compact, leastTop: 1, height };
   return (
     <div class="live-charts">

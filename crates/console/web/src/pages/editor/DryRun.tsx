@@ -13,6 +13,12 @@ import { Card, Options, Table } from "../../ui/layout";
 import { Time } from "../../ui/values";
 import { SPANS, startOf } from "../instance/useTrace";
 
+type Difference = Comparison["differences"][number];
+
+const timeOf = ({ event: { time } }: Difference): number =>
+  (typeof time === "string" && Date.parse(time)) || 0;
+const byTime = (a: Difference, b: Difference): number => timeOf(a) - timeOf(b);
+
 function Outcome({ same, added, removed, differences, deadLetters, errors, since }: Comparison): VNode {
   return (
     <>
@@ -38,7 +44,7 @@ function Outcome({ same, added, removed, differences, deadLetters, errors, since
       ))}
       {differences.length > 0 && (
         <Table label="Outputs that differ" columns={["Change", "Time", "Published event"]}>
-          {differences.map(({ change, event }, index) => (
+          {differences.toSorted(byTime).map(({ change, event }, index) => (
             <tr key={index}>
               <td>
                 <Badge tone={change === "added" ? "good" : "bad"}>{change}</Badge>

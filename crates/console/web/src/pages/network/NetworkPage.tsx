@@ -12,7 +12,7 @@ import { route, setQuery } from "../../state/route";
 import { Await } from "../../ui/feedback";
 import { Page } from "../../ui/layout";
 import { NothingDeployed } from "../../ui/NothingDeployed";
-import { type Arrow, BOX, LINE_HEIGHT, arrange } from "./arrange";
+import { type Arrow, BOX, LINE_HEIGHT, arrange, labelWidth } from "./arrange";
 import { trafficOf } from "./traffic";
 
 const ICONS = { http: Globe, source: Plug, eventlet: Boxes, sink: ArrowDownToLine, output: Radio };
@@ -54,10 +54,7 @@ function Link({ from, to, path }: Arrow): VNode {
 function Label({ to, isOnly, labels, centre: { x, y } }: Arrow): VNode {
   const { taken } = trafficOf(to);
   const lines = isOnly && taken !== undefined ? [...labels, rate(taken)] : labels;
-  const [width, height] = [
-    Math.max(5, ...lines.map(({ length }) => length)) * 6.6 + 10,
-    lines.length * LINE_HEIGHT + 6,
-  ];
+  const [width, height] = [labelWidth(lines), lines.length * LINE_HEIGHT + 6];
   return (
     <g class="link-label" transform={`translate(${x},${y - height / 2})`}>
       {lines.length > 0 && <rect x={-width / 2} width={width} height={height} rx={6} />}

@@ -5,8 +5,10 @@ import { clip } from "../../lib/format";
 
 export const BOX = { width: 184, height: 80 };
 export const LINE_HEIGHT = 15;
-const CHARACTER_WIDTH = 6.6;
 const MAX_TYPES = 4;
+
+export const labelWidth = (lines: string[]): number =>
+  Math.max(6, ...lines.map(({ length }) => length)) * 6.6 + 12;
 
 interface Point {
   x: number;
@@ -47,19 +49,23 @@ function port(box: Point, side: number, towards: Point): Point {
   };
 }
 
-function pathOf(from: Point, to: Point, points: Point[], centre: Point): string {
+function pathOf(from: Point, to: Point, points: Point[], centre: Point, width: number): string {
   if (from === to) {
     const bottom = from.y + BOX.height / 2;
     return `M${from.x + 30},${bottom}C${from.x + 50},${centre.y} ${from.x - 50},${centre.y} ${from.x - 30},${bottom + 2}`;
   }
-  const [side, inner] = [Math.sign(to.x - from.x), points.slice(1, -1)];
+  const side = Math.sign(to.x - from.x);
+  // It runs level under its label, so that no bend is hidden.
+  const widen = ({ x, y }: Point): Point[] =>
+    x === centre.x ? [-side, side].map((end) => ({ x: x + (end * width) / 2, y })) : [{ x, y }];
+  const inner = points.slice(1, -1).flatMap(widen);
   return curve([port(from, side, inner[0] ?? to), ...inner, port(to, -side, inner.at(-1) ?? from)]);
 }
 
 /** Draws the parts with these indices. */
 export function arrange({ parts, links }: Network, shown: Set<number>): Drawing {
   const graph = new Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 32, ranksep: 56, edgesep: 18, marginx: 12, marginy: 12 });
+  graph.setGraph({ rankdir: "LR", nodesep: 32, ranksep: 64, edgesep: 18, marginx: 12, marginy: 12 });
   shown.forEach((index) => graph.setNode(String(index), { ...BOX }));
   const drawn = links
     .filter(({ from, to }) => shown.has(from) && shown.has(to))
@@ -71,7 +77,7 @@ export function arrange({ parts, links }: Network, shown: Set<number>): Drawing 
       return { from, to, labels: labels.map((label) => clip(label, 24)) };
     });
   for (const { from, to, labels } of drawn) {
-    const width = Math.max(6, ...labels.map(({ length }) => length)) * CHARACTER_WIDTH + 12;
+    const width = labelWidth(labels);
     graph.setEdge(String(from), String(to), {
       width,
       height: (labels.length + 1) * LINE_HEIGHT + 8,
@@ -87,7 +93,7 @@ export function arrange({ parts, links }: Network, shown: Set<number>): Drawing 
       from: parts[from] as Part,
       to: parts[to] as Part,
       isOnly: links.filter((other) => other.to === to).length === 1,
-      path: pathOf(boxAt(from), boxAt(to), points, { x, y }),
+      path: pathOf(boxAt(from), boxAt(to), points, { x, y }, labelWidth(labels)),
       labels,
       centre: { x, y },
     };
