@@ -40,7 +40,7 @@ class Cluster:
             loads = pool.map(
                 lambda node, shard: node.load(input=shard, batch=BATCH, connections=connections), self.nodes, shards
             )
-            sending = max(load.seconds for load in loads)
+            sending: float = max(load.seconds for load in loads)
         start = time.perf_counter()
         self.nodes[0].get("/v1/eventlets")
         return sending + time.perf_counter() - start
@@ -66,7 +66,7 @@ def cluster(app: App, nodes: int) -> Iterator[Cluster]:
 
 
 def against_bare(events: int, rounds: int) -> None:
-    """Bare JetStream gets the same events at its best packing, and also only as many bytes as the cluster's log took."""
+    """Bare JetStream gets the same events at its best packing, and also only as many bytes as the log took."""
     data, rows = generate(events, 20), []
     content = data.read_bytes()
     for language in LANGUAGES:

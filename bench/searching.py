@@ -14,7 +14,8 @@ PAGE = 50
 
 def search(server: Server, path: str, member: str, query: dict[str, str]) -> tuple[float, int]:
     """The seconds until a page is full or the search has ended, and what it found."""
-    start, found, cursor = time.perf_counter(), 0, ""
+    start, found = time.perf_counter(), 0
+    cursor: str | None = ""
     while cursor is not None and found < PAGE:
         place = {"cursor": cursor} if cursor else {}
         page = server.get(f"{path}?{urlencode({**query, **place, 'limit': PAGE - found})}")

@@ -34,14 +34,17 @@ pub(crate) struct Current {
     pub served: Arc<dyn Served>,
 }
 
+type Built = Arc<(Files, Arc<App>)>;
+type ServedVersion = (u64, Blob, Arc<dyn Served>);
+
 pub(crate) struct Repository {
     stream: Stream,
     runtime: Handle,
     builder: Builder,
     host: Arc<dyn Host>,
     /// Held while one is loaded, so that each is loaded once.
-    apps: Mutex<VecDeque<(Blob, Arc<(Files, Arc<App>)>)>>,
-    served: Mutex<Option<(u64, Blob, Arc<dyn Served>)>>,
+    apps: Mutex<VecDeque<(Blob, Built)>>,
+    served: Mutex<Option<ServedVersion>>,
     pub current: watch::Sender<Option<Current>>,
 }
 

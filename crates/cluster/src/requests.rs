@@ -32,7 +32,8 @@ impl Cluster {
         let epoch = session.directory.read().last_epoch;
         session
             .patiently("the partitions", async {
-                Ok(session.until(|directory| (directory.settled() >= epoch).then_some(())).await)
+                session.until(|directory| (directory.settled() >= epoch).then_some(())).await;
+                Ok(())
             })
             .await
     }
@@ -152,7 +153,8 @@ impl Cluster {
         let position = session.patiently("the log", session.write(&[entry])).await?;
         session
             .unless_over(async {
-                Ok(session.until(|directory| (directory.settled() >= position).then_some(())).await)
+                session.until(|directory| (directory.settled() >= position).then_some(())).await;
+                Ok(())
             })
             .await
     }

@@ -45,7 +45,7 @@ mod tests {
 
     #[test]
     fn shares_are_even_and_only_the_surplus_moves() {
-        let mut owners = vec![None; 12];
+        let mut owners = [None; 12];
         for (nodes, moved) in [
             (&[1][..], 12),
             (&[1, 2], 6),

@@ -42,13 +42,16 @@ impl Inbox {
     }
 }
 
+/// The version of the app, and the calls that the node may still make at once.
+type Line = (u64, Arc<Semaphore>);
+
 #[derive(Default)]
 pub(crate) struct Workers {
     running: Mutex<BTreeMap<u16, (Thread, Arc<Inbox>)>>,
     /// One for each partition, and the one thread that watches them all.
     watches: Mutex<Option<(Vec<Arc<Watch>>, Watchdog)>>,
-    /// By service or table: the version of the app, and the calls that the node may still make at once.
-    lines: Mutex<HashMap<(Target, String), (u64, Arc<Semaphore>)>>,
+    /// By service or table.
+    lines: Mutex<HashMap<(Target, String), Line>>,
 }
 
 /// Ends the node if a partition's thread panics, so that another takes over.

@@ -12,11 +12,13 @@ use super::Engine;
 use crate::effects::Cause;
 use crate::{Lane, Layout, Route};
 
+type Agenda = BinaryHeap<Reverse<(Millis, usize)>>;
+
 pub(super) struct Stages {
     layout: Arc<Layout>,
     lane: Lane,
     /// The agenda and the clock of each stage. Those of the present one are the engine's own.
-    parked: Vec<(BinaryHeap<Reverse<(Millis, usize)>>, Millis)>,
+    parked: Vec<(Agenda, Millis)>,
 }
 
 impl Engine {
@@ -76,7 +78,7 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn agenda_of(&mut self, eventlet: usize) -> &mut BinaryHeap<Reverse<(Millis, usize)>> {
+    pub(super) fn agenda_of(&mut self, eventlet: usize) -> &mut Agenda {
         match &mut self.stages {
             Some(Stages { layout, lane, parked }) if layout.stage_of(eventlet as u32) != lane.stage => {
                 &mut parked[usize::from(layout.stage_of(eventlet as u32))].0

@@ -82,16 +82,18 @@ impl Shared {
 
     /// Catches up with all that any node has acknowledged.
     pub async fn sync(&self) -> Result<()> {
-        Ok(if let Some(cluster) = self.cluster() {
-            cluster.sync().await?
-        })
+        if let Some(cluster) = self.cluster() {
+            cluster.sync().await?;
+        }
+        Ok(())
     }
 
     /// Waits until the log has all that those events lead to, as a single server's has when it acknowledges them.
     pub async fn settle(&self) -> Result<()> {
-        Ok(if let Some(cluster) = self.cluster() {
-            cluster.settle().await?
-        })
+        if let Some(cluster) = self.cluster() {
+            cluster.settle().await?;
+        }
+        Ok(())
     }
 
     /// It needs no state, and so is done on the thread that decoded the events.

@@ -19,7 +19,7 @@ interface Props {
 
 export function Dialog({ title, verb, isDangerous, isBlocked, isWide, act, close, children }: Props): VNode {
   const [dialog, heading, action] = [useRef<HTMLDialogElement>(null), useId(), useAction()];
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => dialog.current?.showModal(), [dialog]);
   // Closing it natively gives the focus back to what opened it.
   const dismiss = (): void => dialog.current?.close();
   return (

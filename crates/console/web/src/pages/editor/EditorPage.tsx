@@ -65,9 +65,8 @@ function Start({ deployed }: { deployed: Files }): VNode {
 
 function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): VNode {
   const changes = draft.value;
-  // eslint-disable-next-line react-hooks/exhaustive-deps -- `drafted` reads the changes.
   const { files, revision } = useMemo(
-    () => ({ files: drafted(app.files), revision: Math.random() }),
+    () => ({ files: drafted(app.files, changes), revision: Math.random() }),
     [app, changes],
   );
   const names = namesOf(files);

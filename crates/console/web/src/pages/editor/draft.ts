@@ -33,9 +33,9 @@ export function edit(deployed: Files, name: string, content: string | null): voi
   draft.value = next;
 }
 
-export function drafted(deployed: Files): Files {
+export function drafted(deployed: Files, changes = draft.value): Files {
   const files = new Map(Object.entries(deployed));
-  for (const [name, { content }] of draft.value) {
+  for (const [name, { content }] of changes) {
     if (content !== null) files.set(name, content);
     else [name, ROLES + name].forEach((gone) => files.delete(gone));
   }
