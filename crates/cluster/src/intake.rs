@@ -98,11 +98,11 @@ impl Session {
 }
 
 impl Cluster {
-    pub fn prepare(&self, block: Block) -> Intake {
+    pub fn prepare(&self, mut block: Block) -> Intake {
         let (current, session) = (self.current(), self.session());
         let horizon =
             (self.clock() == Clock::Event).then(|| session.wall() + self.common.config.settings.max_jump);
-        let mut received = Received::pack(&current.layout, &block, horizon);
+        let mut received = Received::pack(&current.layout, &mut block, horizon);
         received.clock = self.now().unwrap_or(0);
         Intake { block, version: current.version, received }
     }

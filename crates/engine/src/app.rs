@@ -1,7 +1,10 @@
 //! A set of eventlets that run together.
 
+use std::any::Any;
+
 use eventlets_model::Diagnostic;
 
+use crate::converting::Converter;
 use crate::route::Monitors;
 use crate::{Prototype, Remotes, Tables};
 
@@ -14,6 +17,8 @@ pub struct App {
     tables: Tables,
     pub(crate) remotes: Remotes,
     pub(crate) monitors: Monitors,
+    pub(crate) converter: Option<Converter>,
+    annexes: Vec<Box<dyn Any + Send + Sync>>,
 }
 
 impl App {
@@ -33,11 +38,28 @@ impl App {
                 format!("an eventlet's name has at most {MAX_NAME_BYTES} bytes, and no control characters");
             return Err(Diagnostic::at(odd.place.clone(), rule));
         }
-        Ok(Self { monitors: Monitors::new(&prototypes), prototypes, tables, remotes: Remotes::default() })
+        Ok(Self {
+            monitors: Monitors::new(&prototypes),
+            prototypes,
+            tables,
+            remotes: Remotes::default(),
+            converter: None,
+            annexes: Vec::new(),
+        })
     }
 
     pub fn with_remotes(self, remotes: Remotes) -> Self {
         Self { remotes, ..self }
+    }
+
+    /// Keeps what a front end knows of the app beyond its eventlets, for whoever shows it.
+    pub fn with_annex(mut self, annex: impl Any + Send + Sync) -> Self {
+        self.annexes.push(Box::new(annex));
+        self
+    }
+
+    pub fn annex<T: Any>(&self) -> Option<&T> {
+        self.annexes.iter().find_map(|annex| annex.downcast_ref())
     }
 
     pub fn has_remotes(&self) -> bool {
@@ -56,7 +78,7 @@ impl App {
         &self.tables
     }
 
-    pub(crate) fn id_of(&self, name: &str) -> Option<usize> {
+    pub fn id_of(&self, name: &str) -> Option<usize> {
         self.prototypes.binary_search_by(|prototype| prototype.name.as_str().cmp(name)).ok()
     }
 

@@ -27,10 +27,20 @@ pub struct Lineage {
     pub rate: Option<Rate>,
     pub at: Option<Millis>,
     pub has_timers: bool,
+    pub is_generated: bool,
     pub outline: StateOutline,
 }
 
 impl Lineage {
+    pub fn has_key_of(&self, other: &Self) -> bool {
+        self.key == other.key && (self.has_compound_key == other.has_compound_key || self.key.is_empty())
+    }
+
+    /// Whether its instances are dropped, where for any other eventlet a deployment would be refused.
+    pub fn is_dropped_for(&self, successor: Option<&Self>) -> bool {
+        self.is_generated && successor.is_none_or(|new| !new.is_generated || !new.has_key_of(self))
+    }
+
     pub fn of(prototype: &Prototype) -> Self {
         Self {
             name: prototype.name.clone(),
@@ -41,6 +51,7 @@ impl Lineage {
             rate: prototype.validity.rate,
             at: prototype.validity.at,
             has_timers: prototype.has_timers,
+            is_generated: prototype.part_of.is_some(),
             outline: prototype.program.outline(),
         }
     }

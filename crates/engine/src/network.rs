@@ -43,13 +43,19 @@ impl<'a> Network<'a> {
                 None => network.of_any_type.push(id),
             }
         }
-        let mut consumers = HashMap::<String, Vec<usize>>::new();
+        let mut consumers = HashMap::<_, Vec<usize>>::new();
         for (id, prototype) in app.prototypes().iter().enumerate() {
             let mut fed = BTreeSet::new();
-            for event_type in published(prototype) {
-                fed.extend(&*consumers.entry(event_type).or_insert_with_key(|name| network.consumers(name)));
+            for event_type in
+                published(prototype).into_iter().filter(|_| !matches!(prototype.audience, Audience::Only(_)))
+            {
+                fed.extend(
+                    &*consumers
+                        .entry((event_type, &prototype.context))
+                        .or_insert_with_key(|(name, _)| network.consumers(name, Some(id))),
+                );
             }
-            if let Audience::Monitor { eventlet, .. } = &prototype.audience {
+            if let Audience::Only(eventlet) | Audience::Monitor { eventlet, .. } = &prototype.audience {
                 fed.extend(app.id_of(eventlet));
             }
             fed.retain(|&consumer| app.may_feed(id, consumer));
@@ -58,11 +64,15 @@ impl<'a> Network<'a> {
         network
     }
 
-    /// The eventlets whose filter or `until` an event of this type could match.
-    pub fn consumers(&self, event_type: &str) -> Vec<usize> {
-        let may_accept =
-            |&id: &usize| self.app.prototypes()[id].subscriptions().any(|f| f.may_accept_type(event_type));
-        let candidates = self.by_type.get(event_type).into_iter().flatten().chain(&self.of_any_type);
+    /// The eventlets whose filter or `until` an event of this type could match, from that eventlet or from outside.
+    pub fn consumers(&self, event_type: &str, publisher: Option<usize>) -> Vec<usize> {
+        let may_accept = |&id: &usize| {
+            let seen = self.app.type_as_seen(event_type, publisher, id);
+            self.app.prototypes()[id].subscriptions().any(|filter| filter.may_accept_type(seen))
+        };
+        let names = self.app.types_as_seen(event_type, publisher);
+        let candidates =
+            names.into_iter().filter_map(|name| self.by_type.get(name)).flatten().chain(&self.of_any_type);
         candidates.copied().filter(may_accept).collect::<BTreeSet<_>>().into_iter().collect()
     }
 

@@ -34,6 +34,8 @@ pub enum Audience {
     Everyone,
     Output,
     Eventlets,
+    /// That eventlet's one instance, whatever its filter.
+    Only(String),
     /// The [`Barrier`] of that eventlet. `key` finds the key in a row.
     Monitor {
         eventlet: String,
@@ -74,6 +76,12 @@ pub struct Prototype {
     pub skips_rows: bool,
     /// The attributes that it is known to read, beside those of its filter and key.
     pub reads: Vec<Reference>,
+    /// Whether it reads no others.
+    pub reads_no_more: bool,
+    /// The context in which it gets and publishes events. Without one, each type's root.
+    pub context: Option<String>,
+    /// What it was generated from, such as a policy. Its instances go when it does.
+    pub part_of: Option<String>,
     pub program: Arc<dyn Program>,
 }
 
@@ -101,6 +109,9 @@ impl Prototype {
             is_statement: false,
             skips_rows: false,
             reads: Vec::new(),
+            reads_no_more: false,
+            context: None,
+            part_of: None,
             program,
         }
     }

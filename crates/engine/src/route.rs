@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use eventlets_expr::PredicateIndex;
 use eventlets_model::key::stable_name_hash;
-use eventlets_model::{Event, KeyBuf};
+use eventlets_model::{Block, Event, KeyBuf, ViewId};
 
 use crate::{App, Audience, Prototype};
 
@@ -26,6 +26,10 @@ pub struct Route {
     pub(crate) passes: bool,
     /// Whether it matches the declared `until`.
     pub(crate) ends: bool,
+    /// The event in the eventlet's context, unless that is how it came.
+    pub view: Option<ViewId>,
+    /// Whether that only says why the event cannot be converted.
+    pub(crate) is_unconvertible: bool,
 }
 
 impl Route {
@@ -61,36 +65,75 @@ impl Monitors {
         let stable =
             key.as_ref().map_or(0, |key| key.as_key().stable_hash(self.name_hashes[eventlet as usize]));
         let partition = (stable % u64::from(PARTITIONS)) as u16;
-        Route { key, eventlet, hash: self.hasher.hash_one(stable) as u32, partition, passes, ends }
+        Route {
+            key,
+            eventlet,
+            hash: self.hasher.hash_one(stable) as u32,
+            partition,
+            passes,
+            ends,
+            view: None,
+            is_unconvertible: false,
+        }
     }
 }
 
 impl App {
-    /// The same as [`route`](Self::route), for an event that the eventlet `publisher` published.
-    pub fn route_published(
+    /// Hands `visit` the routes of an event in eventlet order, and adds to the block the views that they name.
+    /// `candidates` is scratch space.
+    #[inline]
+    pub fn route(
         &self,
-        publisher: u32,
-        event: Event<'_>,
+        block: &mut Block,
+        index: usize,
         candidates: &mut Vec<u32>,
-        mut visit: impl FnMut(Route),
+        visit: impl FnMut(Route),
     ) {
-        match &self.prototypes()[publisher as usize].audience {
-            Audience::Output => {}
-            Audience::Monitor { eventlet, key } => self
-                .id_of(eventlet)
-                .into_iter()
-                .for_each(|id| visit(self.monitors.route_to(id as u32, key.key_of(event), false, false))),
-            _ => self.route(event, candidates, |route| {
-                if self.may_feed(publisher as usize, route.eventlet as usize) {
-                    visit(route);
-                }
-            }),
+        match &self.converter {
+            None => self.route_as_it_is(block.event(index), candidates, |_| true, visit),
+            Some(converter) => self.route_converted(converter, block, index, None, candidates, visit),
         }
     }
 
-    /// Hands `visit` the event's routes in eventlet order. `candidates` is scratch space.
+    /// The same for an event that the eventlet `publisher` published.
+    pub fn route_published(
+        &self,
+        publisher: u32,
+        block: &mut Block,
+        index: usize,
+        candidates: &mut Vec<u32>,
+        visit: impl FnMut(Route),
+    ) {
+        let direct = |name: &str, key, passes| {
+            Some(self.monitors.route_to(self.id_of(name)? as u32, key, passes, false))
+        };
+        match (&self.prototypes()[publisher as usize].audience, &self.converter) {
+            (Audience::Output, _) => {}
+            (Audience::Only(eventlet), _) => {
+                direct(eventlet, Some(KeyBuf::default()), true).into_iter().for_each(visit)
+            }
+            (Audience::Monitor { eventlet, key }, _) => {
+                direct(eventlet, key.key_of(block.event(index)), false).into_iter().for_each(visit)
+            }
+            (_, None) => {
+                let is_fed = |id| self.may_feed(publisher as usize, id as usize);
+                self.route_as_it_is(block.event(index), candidates, is_fed, visit)
+            }
+            (_, Some(converter)) => {
+                self.route_converted(converter, block, index, Some(publisher), candidates, visit)
+            }
+        }
+    }
+
+    /// To those eventlets that are `offered` it.
     #[inline]
-    pub fn route(&self, event: Event<'_>, candidates: &mut Vec<u32>, mut visit: impl FnMut(Route)) {
+    pub(crate) fn route_as_it_is(
+        &self,
+        event: Event<'_>,
+        candidates: &mut Vec<u32>,
+        offered: impl Fn(u32) -> bool,
+        mut visit: impl FnMut(Route),
+    ) {
         let mut try_eventlet = |id: u32| {
             let prototype = &self.prototypes()[id as usize];
             let (passes, ends) = (prototype.filter.matches(event), prototype.validity.ends_on(event));
@@ -99,10 +142,10 @@ impl App {
             }
         };
         match &self.monitors.index {
-            None => (0..self.prototypes().len() as u32).for_each(try_eventlet),
+            None => (0..self.prototypes().len() as u32).filter(|&id| offered(id)).for_each(try_eventlet),
             Some(index) => {
                 index.candidates(event, candidates);
-                candidates.iter().for_each(|&id| try_eventlet(id));
+                candidates.iter().filter(|&&id| offered(id)).for_each(|&id| try_eventlet(id));
             }
         }
     }

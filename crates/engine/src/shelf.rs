@@ -26,7 +26,7 @@ pub fn records_of(eventlet: &str) -> Vec<u8> {
     [b"i", eventlet.as_bytes(), b"\0"].concat()
 }
 
-pub(crate) fn dues_of(eventlet: &str) -> Vec<u8> {
+pub fn dues_of(eventlet: &str) -> Vec<u8> {
     [b"t", eventlet.as_bytes(), b"\0"].concat()
 }
 

@@ -38,7 +38,7 @@ fn run(app: Arc<App>) -> Option<()> {
         if engine.advance(700 * index as i64) == Progress::More {
             break;
         }
-        app.route(block.event(index), &mut Vec::new(), |route| routes.push(route));
+        app.route(&mut block, index, &mut Vec::new(), |route| routes.push(route));
         engine.deliver(index as u64, block.event(index), &std::mem::take(&mut routes));
         engine.effects().clear();
     }

@@ -37,6 +37,11 @@ impl SyntaxError {
         Self { offset, message: message.into() }
     }
 
+    /// For what is wrong with a value of `eventlets.toml`.
+    pub fn at(span: std::ops::Range<usize>, message: impl Into<String>) -> Self {
+        Self::new(span.start, message)
+    }
+
     pub fn too_deep(offset: usize) -> Self {
         Self::new(offset, format!("the expression nests deeper than the limit of {MAX_NESTING} levels"))
     }

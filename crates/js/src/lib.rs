@@ -6,6 +6,7 @@
 
 mod convert;
 mod declaration;
+mod function;
 mod host;
 mod layout;
 mod logic;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use eventlets_engine::{Logic, Program, Prototype, StateOutline, Watch};
 use eventlets_model::{Diagnostic, Millis, Place};
 
+pub use function::Module;
 pub use quickjs::use_utc;
 use realm::Realm;
 pub use source::Files;

@@ -19,6 +19,7 @@ const MIN_LOAD_BYTES: usize = 256 << 20;
 
 pub(crate) struct Realm {
     pub converter: Rc<Converter>,
+    pub exports: Val,
     /// The default export.
     pub class: Val,
     /// Undoes a hook's writes to shared variables, if the modules have any.
@@ -46,7 +47,15 @@ impl Realm {
             )
         };
         let converter = Rc::new(js.ok(start()).ok_or_else(failed)?);
-        Ok(Self { converter, class: js.undefined(), unshare: None, sources: sources.clone(), budget, vm })
+        Ok(Self {
+            converter,
+            exports: js.undefined(),
+            class: js.undefined(),
+            unshare: None,
+            sources: sources.clone(),
+            budget,
+            vm,
+        })
     }
 
     /// Runs the top-level code, and returns what it logged.
@@ -65,7 +74,7 @@ impl Realm {
         let mut log = Vec::new();
         let sealed = self.vm.run(memory_bytes, is_timed, || {
             self.unshare = Some(self.converter.help("seal", &exports)?).filter(Val::is_function);
-            self.class = exports.named("default")?;
+            (self.class, self.exports) = (exports.named("default")?, exports.clone());
             log =
                 self.converter.helpers.named("loadLog")?.items()?.iter().filter_map(Val::as_string).collect();
             Ok(js.undefined())

@@ -108,6 +108,7 @@ pub struct Block {
     pub(crate) nodes: Vec<Node>,
     pub(crate) tree: Vec<TreeNode>,
     pub(crate) records: Vec<Record>,
+    pub(crate) views: Vec<Record>,
     /// Values whose container is still open, kept here for reuse between drafts.
     pub(crate) open: Vec<Node>,
     /// What the readers remember of earlier events, to read the next ones faster.
@@ -159,6 +160,7 @@ impl Block {
         self.nodes.clear();
         self.tree.clear();
         self.records.clear();
+        self.views.clear();
     }
 
     /// Adds a JSON event by the shortcut. `false`, and no change, if that does not apply.
@@ -189,7 +191,8 @@ impl Block {
 
     /// Takes the last event back.
     pub fn pop(&mut self) {
-        if let Some(record) = self.records.pop() {
+        // Views lie behind the events, and those of others must stay.
+        if let Some(record) = self.records.pop().filter(|_| self.views.is_empty()) {
             self.text.truncate(record.raw.start as usize);
             self.nodes.truncate(record.first_node as usize);
             self.tree.truncate(record.tree.start as usize);
@@ -269,6 +272,9 @@ impl Block {
     /// Appends a copy of an event of another block.
     pub fn push(&mut self, event: Event<'_>) {
         let (from, record) = (event.block, *event.record);
+        if record.first_node == crate::view::SHARED {
+            return self.push_view(event);
+        }
         let next = from.records.partition_point(|other| other.raw.start <= record.raw.start);
         let text_end = from.records.get(next).map_or(from.text.len(), |next| next.raw.start as usize);
         let text_shift = (self.text.len() as u32).wrapping_sub(record.raw.start);
@@ -293,6 +299,17 @@ impl Block {
                 Node { bits, name: node.name.shifted(text_shift), ..*node }
             },
         ));
+    }
+
+    #[cold]
+    fn push_view(&mut self, view: Event<'_>) {
+        let mut stored = Vec::new();
+        view.store(&mut stored);
+        if self.push_stored(&mut &stored[..]).is_err() {
+            // It is nested too deep to be read back. Its text is better than nothing.
+            crate::Draft::new(self, view.raw()).finish();
+        }
+        self.stamp_last(view.time(), view.origin());
     }
 
     /// How much text the block holds, in bytes.

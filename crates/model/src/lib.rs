@@ -8,13 +8,16 @@ mod cache;
 mod diagnostic;
 mod draft;
 mod event;
+mod function;
 pub mod json;
 pub mod key;
 pub mod number;
 mod stored;
 pub mod time;
 mod typing;
+pub mod unit;
 mod value;
+mod view;
 mod words;
 pub mod xml;
 
@@ -23,12 +26,14 @@ pub use cache::prefetch;
 pub use diagnostic::{Diagnostic, Place, did_you_mean, excerpt, nearest};
 pub use draft::{Draft, Malformed, Name};
 pub use event::{Event, Origin, OwnedEvent};
+pub use function::{Function, Functions};
 pub use key::{Key, KeyBuf};
 pub use number::Number;
 pub use stored::StoredEvent;
 pub use time::Millis;
 pub use typing::Typing;
 pub use value::{Field, Fields, Items, Path, Value};
+pub use view::{Cell, ViewId};
 
 /// The longest record, in bytes of UTF-8.
 pub const MAX_RECORD_BYTES: usize = 4 << 20;

@@ -154,7 +154,7 @@ impl fmt::Debug for Fields<'_> {
 
 /// The items of an array.
 #[derive(Clone, Copy)]
-pub struct Items<'a>(Fields<'a>);
+pub struct Items<'a>(pub(crate) Fields<'a>);
 
 impl<'a> Items<'a> {
     #[inline]
@@ -178,7 +178,7 @@ pub struct Path {
     dotted: Box<str>,
     tag: u64,
     /// Empty for a plain name.
-    steps: Box<[Path]>,
+    pub(crate) steps: Box<[Path]>,
 }
 
 impl Path {
@@ -214,6 +214,12 @@ impl Path {
     #[inline(always)]
     pub fn get<'a>(&self, fields: Fields<'a>) -> Option<Value<'a>> {
         Some(self.field(fields)?.value())
+    }
+
+    /// Of the field that has all of it as its name.
+    #[inline(always)]
+    pub(crate) fn position(&self, fields: Fields<'_>) -> Option<usize> {
+        fields.iter().rposition(|field| field.is_at(self))
     }
 
     fn nested<'a>(&self, mut fields: Fields<'a>) -> Option<Field<'a>> {

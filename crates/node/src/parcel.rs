@@ -123,15 +123,15 @@ pub struct Received {
 
 impl Received {
     /// `horizon` is for event time.
-    pub fn pack(layout: &Layout, block: &Block, horizon: Option<Millis>) -> Self {
+    pub fn pack(layout: &Layout, block: &mut Block, horizon: Option<Millis>) -> Self {
         let (mut packer, mut candidates, mut clocks, mut clock) =
             (Packer::default(), Vec::new(), Vec::new(), Millis::MIN);
         packer.parcel.events.reserve(block.text_len() + 12 * block.len());
-        for event in block.events() {
-            packer.push(|out| event.store(out));
-            layout.app().route(event, &mut candidates, |route| packer.address(layout.lane(&route)));
+        for index in 0..block.len() {
+            packer.push(|out| block.event(index).store(out));
+            layout.app().route(block, index, &mut candidates, |route| packer.address(layout.lane(&route)));
             if let Some(horizon) = horizon {
-                clock = clock.max(event.time().filter(|&time| time <= horizon).unwrap_or(clock));
+                clock = clock.max(block.event(index).time().filter(|&time| time <= horizon).unwrap_or(clock));
                 clocks.extend_from_slice(&clock.to_le_bytes());
             }
         }
@@ -211,6 +211,9 @@ pub struct Published {
 pub struct Post<'a> {
     /// Orders it among the events of the same time: one more than the index of the input that led to it.
     pub(crate) cause: u32,
+    /// Orders it among those of the same cause, as the queue of one engine would.
+    #[serde(with = "serde_bytes")]
+    pub(crate) order: &'a [u8],
     /// How often the events that led to it have gone back to a stage that was not a later one.
     pub(crate) laps: u32,
     /// Its index in the app. `None` if no eventlet is to get it.
@@ -225,7 +228,12 @@ impl Post<'_> {
     pub(crate) fn decode(&self, id: Id, block: &mut Block) -> bool {
         let is_read =
             json::decode(&String::from_utf8_lossy(self.output.line), &Typing::default(), block).is_ok();
-        is_read.then(|| block.stamp_last(Some(self.output.time), id.into())).is_some()
+        // What is not in the history passes on the id of its cause.
+        let origin = match self.output.trigger {
+            eventlets_engine::Trigger::Event(cause) if !self.is_output => cause,
+            _ => id.into(),
+        };
+        is_read.then(|| block.stamp_last(Some(self.output.time), origin)).is_some()
     }
 }
 
@@ -276,7 +284,7 @@ impl Carried {
                 *origin = moved((*origin).into()).into();
             }
             packer.push(|out| {
-                encode(&Post { cause: 0, laps: 0, publisher: None, is_output: true, output }, out)
+                encode(&Post { cause: 0, order: &[], laps: 0, publisher: None, is_output: true, output }, out)
             });
         }
         Ok(Self {

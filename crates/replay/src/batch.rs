@@ -33,10 +33,10 @@ impl Batch {
         let mut candidates = Vec::new();
         let shard_of: [u8; eventlets_engine::PARTITIONS as usize] =
             std::array::from_fn(|partition| (partition % shards) as u8);
-        for (index, event) in (0..).zip(self.decoded.block.events()) {
-            app.route(event, &mut candidates, |route| {
+        for index in 0..self.decoded.block.len() {
+            app.route(&mut self.decoded.block, index, &mut candidates, |route| {
                 let lane = &mut self.lanes[usize::from(shard_of[usize::from(route.partition())])];
-                lane.events.push(index);
+                lane.events.push(index as u32);
                 lane.routes.push(route);
             });
         }
@@ -50,7 +50,10 @@ impl Batch {
         for lane in &mut self.lanes {
             let kept = lane.events.partition_point(|&index| (index as usize) < self.decoded.block.len());
             lane.events.truncate(kept);
-            let routes = lane.routes.split_off(kept);
+            let mut routes = lane.routes.split_off(kept);
+            for view in routes.iter_mut().flat_map(|route| &mut route.view) {
+                *view = last.decoded.block.adopt_view(0, self.decoded.block.view(*view));
+            }
             last.lanes.push(Lane { events: vec![0; routes.len()], routes });
         }
         last

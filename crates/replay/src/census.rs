@@ -153,7 +153,7 @@ impl Census {
 impl Question {
     fn is_answered_by(&self, block: &Block) -> bool {
         let mut last_found = "";
-        block.events().any(|event| match self.reference.presence(event) {
+        block.events().chain(block.views()).any(|event| match self.reference.presence(event) {
             Presence::Mistyped { found, wanted } if std::mem::replace(&mut last_found, found) != found => {
                 let mut mistyped = self.mistyped.lock();
                 mistyped.0.insert(found);

@@ -310,8 +310,8 @@ impl Pipeline<'_> {
         self.shared.changed.notify_all();
         Guard::unlocked(board, || {
             self.decoder.decode(chunk, &mut batch.decoded);
-            self.census.observe(&batch.decoded.block);
             batch.route(self.app, self.shards);
+            self.census.observe(&batch.decoded.block);
         });
         board.decoded.insert(number, batch);
         board.sequence();

@@ -111,6 +111,11 @@ impl EventletMetrics {
         self.oldest_input.get_or_insert(queued);
     }
 
+    /// An input that logged nothing must not count towards the latency of the next.
+    pub fn forget_input(&mut self, node: &Node<ServerHost>) {
+        self.oldest_input.take_if(|_| !node.has_unfinished_input());
+    }
+
     /// Times the records that are about to be logged, for each eventlet that had events in them.
     pub fn observe(&mut self, node: &mut Node<ServerHost>) {
         let Some(queued) = self.oldest_input.filter(|_| !node.has_unfinished_input()) else { return };

@@ -16,6 +16,8 @@ use crate::{Config, Result};
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// A node that joins reads the log since the last checkpoints, and the others keep that in memory.
 const MAX_CHECKPOINT_BYTES: u64 = 96 << 20;
+/// Whoever takes a partition over has to go through the messages since, however small they are.
+const MAX_CHECKPOINT_MESSAGES: u64 = 4000;
 /// Heartbeats alone make the log grow too.
 const IDLE_CHECKPOINT_MS: i64 = 600_000;
 
@@ -72,6 +74,7 @@ fn due_checkpoints(directory: &Directory, config: &Config) -> Option<bool> {
         IDLE_CHECKPOINT_MS.min(config.retention.age_ms)
     };
     let is_due = head.bytes - last.bytes >= settings.checkpoint_bytes.min(MAX_CHECKPOINT_BYTES)
+        || head.position - last.position >= MAX_CHECKPOINT_MESSAGES
         || head.time - last.time >= longest;
     let is_leaving = directory.members.values().all(|member| member.is_draining);
     (is_over && is_due && !is_leaving && directory.proposal.is_none())

@@ -24,6 +24,7 @@ pub(super) struct WrittenLink {
     webhook_env: Option<Text>,
     secret_env: Option<Text>,
     filter: Option<Text>,
+    actions: Option<toml::Spanned<Vec<String>>>,
     delivery: Option<Text>,
     timeout: Option<Text>,
     broker: Option<Text>,
@@ -92,11 +93,22 @@ fn addresses(broker: &Text) -> Result<(Protocol, bool, Vec<HostAndPort>), Mistak
 impl WrittenLink {
     pub fn source(mut self, name: &Text) -> Result<Source, Mistake> {
         let event_type = self.event_type.take().map(filled).transpose()?;
+        self.actions.take().map_or(Ok(()), |actions| Err(at(&actions, "only a sink has `actions`")))?;
         Ok(Source { event_type, link: self.link(name, true)? })
     }
 
     pub fn sink(mut self, name: &Text) -> Result<Sink, Mistake> {
-        let filter = self.filter.take().map(Spanned::into_inner).unwrap_or_default();
+        let filter = match (self.filter.take(), self.actions.take()) {
+            (filter, None) => filter.map(Spanned::into_inner).unwrap_or_default(),
+            (None, Some(actions)) if !actions.get_ref().is_empty() => {
+                let quoted: Vec<_> =
+                    actions.get_ref().iter().map(|name| format!("'{}'", name.replace('\'', "''"))).collect();
+                format!("type = 'PolicyAction' AND action IN ({})", quoted.join(", "))
+            }
+            (_, Some(actions)) => {
+                return Err(at(&actions, "a sink has a `filter`, or else at least one of `actions`"));
+            }
+        };
         let delivery = self.delivery.take().as_ref().map_or(Ok("full"), delivery)?.to_owned();
         let destination = match self.broker {
             Some(_) => Destination::Broker(self.link(name, false)?.into()),
@@ -211,6 +223,7 @@ impl WrittenLink {
             ca_file,
             cert_file,
             key_file,
+            actions,
         } = self;
         let texts = [
             webhook,
@@ -241,6 +254,7 @@ impl WrittenLink {
             .flatten()
             .map(Spanned::span)
             .chain(tls.map(|tls| tls.span()))
+            .chain(actions.map(|actions| actions.span()))
             .map(|span| span.start)
             .min();
         offset.map_or(Ok(()), |offset| {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use toml::Spanned;
 use ureq::http::{HeaderName, HeaderValue, Method, header};
 
@@ -156,6 +157,12 @@ struct WrittenFile {
     tables: BTreeMap<Text, WrittenTable>,
     sources: BTreeMap<Text, WrittenLink>,
     sinks: BTreeMap<Text, WrittenLink>,
+    // Other crates read these.
+    contexts: IgnoredAny,
+    producers: IgnoredAny,
+    concepts: IgnoredAny,
+    relationships: IgnoredAny,
+    actions: IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]

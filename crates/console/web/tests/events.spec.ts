@@ -101,7 +101,7 @@ test("dead letters are retried, corrected and discarded", async ({ page, machine
     /Input.*ERR/,
   ]);
   await button(letters.first(), "Retry").click();
-  await expect(page.getByRole("status")).toContainText("1 dead letter failed");
+  await expect(page.getByRole("status")).toContainText("Not retried: 1 dead letter.");
 
   await server.call("PUT", "eventlets/Sensor", SENSOR.replace(/ *if .*throw.*\n/, ""));
   await expect(letters.last()).toContainText("Sensor a");

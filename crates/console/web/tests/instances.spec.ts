@@ -7,6 +7,15 @@ test("instances are searched by key and state, and a search has a link", async (
   );
   await page.goto(`${server.url}/#/eventlets`);
   await expect(keys(page)).toHaveCount(50);
+  await page.getByLabel("Select all shown").check();
+  await button(page, "Select all that match").click();
+  await expect(page.getByText("120 selected")).toBeVisible();
+  await button(page, "Pause").click();
+  await expect(page.getByRole("status")).toContainText("Paused 120 instances.");
+  await link(page, "s045").click();
+  await expect(heading(page)).toHaveText("s045");
+  await page.goBack();
+  await expect(link(page, "s045")).toBeInViewport();
   await button(page, "Show more").click();
   await expect(keys(page)).toHaveCount(100);
   await page.getByLabel("Key starts with").fill("s11");
@@ -144,7 +153,7 @@ test("compound keys and no key", async ({ page, machine }) => {
     "all.js": counter("All", ""),
   });
   await server.publish([reading(0, "a", 1), reading(0, "b", 2)]);
-  await page.goto(`${server.url}/#/eventlets/Pair?prefix=b`);
+  await page.goto(`${server.url}/#/eventlets/Pair?prefix=${encodeURIComponent('["b",')}`);
   await expect(keys(page)).toHaveText(['["b",2]']);
   await keys(page).getByRole("link").click();
   await expect(region(page, "State")).toContainText("n 1");

@@ -1,49 +1,68 @@
 //! Hands an event, received or published, to the eventlets that it is for.
 
 use eventlets_model::time::format_instant;
-use eventlets_model::{Diagnostic, Event, Key, Typing, excerpt, json};
+use eventlets_model::{Diagnostic, Event, Key, OwnedEvent, Typing, excerpt, json};
 
 use super::Engine;
 use crate::bus::{Bus, Posted};
 use crate::{Audience, Report, Route};
 
 impl Engine {
+    /// The event must be in the block in which it was routed.
     #[inline(always)]
-    pub(super) fn dispatch(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
+    pub(super) fn dispatch(&mut self, event: Event<'_>, routes: &[Route], publisher: Option<u32>) {
         match routes {
-            _ if self.wants_every_event() => {
-                self.dispatch_each(event, &self.with_routes_to_own_untils(event, routes), skipped)
-            }
-            [only] if skipped.is_none() => self.accept(event, only),
-            _ => self.dispatch_each(event, routes, skipped),
+            _ if self.wants_every_event() => self.dispatch_with_own_untils(event, routes, publisher),
+            [only] => self.accept(event, only, publisher),
+            _ => self.dispatch_each(event, routes, publisher),
         }
     }
 
     #[inline(never)]
-    fn dispatch_each(&mut self, event: Event<'_>, routes: &[Route], skipped: Option<u32>) {
-        routes
-            .iter()
-            .filter(|route| Some(route.eventlet) != skipped)
-            .for_each(|route| self.accept(event, route));
+    fn dispatch_each(&mut self, event: Event<'_>, routes: &[Route], publisher: Option<u32>) {
+        routes.iter().for_each(|route| self.accept(event, route, publisher));
     }
 
     #[inline(always)]
-    fn accept(&mut self, event: Event<'_>, route: &Route) {
+    fn accept(&mut self, event: Event<'_>, route: &Route, publisher: Option<u32>) {
+        if route.is_unconvertible {
+            return self.populations[route.eventlet as usize].refuse(
+                event,
+                route,
+                publisher,
+                &mut self.world,
+            );
+        }
+        let event = route.view.map_or(event, |view| event.view(view));
         self.with_population(route.eventlet as usize, |population, world| {
             population.accept(event, route, world)
         });
     }
 
-    fn with_routes_to_own_untils(&self, event: Event<'_>, routes: &[Route]) -> Vec<Route> {
-        let app = &self.world.app;
-        let route_to = |&id: &u32| {
-            app.monitors.route_to(id, app.prototypes()[id as usize].key.key_of(event), false, false)
+    /// The monitors do not know an `until` that an instance has set, so its eventlet gets every event.
+    #[inline(never)]
+    fn dispatch_with_own_untils(&mut self, event: Event<'_>, routes: &[Route], publisher: Option<u32>) {
+        let app = self.world.app.clone();
+        let is_owed = |id: &u32| {
+            self.is_in_stage(*id)
+                && (Some(*id) != publisher || app.prototypes()[*id as usize].feedback)
+                && routes.iter().all(|route| route.eventlet != *id)
         };
-        let in_stage = self.with_own_untils.iter().filter(|&&id| self.is_in_stage(id));
-        let mut all: Vec<Route> = routes.iter().cloned().chain(in_stage.map(route_to)).collect();
-        all.sort_by_key(|route| route.eventlet);
-        all.dedup_by_key(|route| route.eventlet);
-        all
+        let (owed, mut routes) =
+            (Vec::from_iter(self.with_own_untils.iter().copied().filter(is_owed)), routes);
+        for id in owed {
+            let before;
+            (before, routes) = routes.split_at(routes.partition_point(|route| route.eventlet < id));
+            self.dispatch_each(event, before, publisher);
+            let converted = app
+                .contexts()
+                .map(|_| app.event_as_seen(event, publisher.map(|id| id as usize), id as usize));
+            let Ok(converted) = converted.transpose() else { continue };
+            let event = converted.as_ref().map_or(event, OwnedEvent::event);
+            let key = app.prototypes()[id as usize].key.key_of(event);
+            self.accept(event, &app.monitors.route_to(id, key, false, false), publisher);
+        }
+        self.dispatch_each(event, routes, publisher);
     }
 
     pub(super) fn dispatch_published(&mut self, id: u32, event: Event<'_>, routes: &[Route]) {
@@ -55,7 +74,8 @@ impl Engine {
                     population.open_barrier(event, route, world)
                 })
             }),
-            _ => self.dispatch(event, routes, (!publisher.feedback).then_some(id)),
+            Audience::Only(_) => self.dispatch_each(event, routes, Some(id)),
+            _ => self.dispatch(event, routes, Some(id)),
         }
     }
 
@@ -65,7 +85,7 @@ impl Engine {
         match json::decode(&posted.line, &Typing::default(), &mut block) {
             Ok(()) => {
                 block.stamp_last(Some(self.world.now), posted.origin);
-                self.world.app.route_published(posted.publisher, block.event(0), &mut candidates, |route| {
+                self.world.app.route_published(posted.publisher, &mut block, 0, &mut candidates, |route| {
                     routes.push(route)
                 });
                 self.dispatch_published(posted.publisher, block.event(0), &routes);

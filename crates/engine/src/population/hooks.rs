@@ -4,8 +4,10 @@ use eventlets_model::{Diagnostic, Event, KeyBuf, Origin};
 
 use super::{Population, World};
 use crate::context::{Situation, Wish};
+use crate::converting::failure_in;
 use crate::{
-    Audience, DeadLetter, Effect, Failure, Hook, HookContext, Logic, Report, Slot, Source, Step, Trigger,
+    Audience, CONVERSION, DeadLetter, Effect, Failure, Hook, HookContext, Logic, Report, Route, Slot, Source,
+    Step, Trigger,
 };
 
 #[derive(Clone, Copy)]
@@ -144,7 +146,10 @@ impl Population {
             if let Some(bus) =
                 world.bus.as_mut().filter(|_| !matches!(self.prototype.audience, Audience::Output))
             {
-                bus.post(self.id, world.next_id, &world.effects.lines[line.clone()]);
+                // What is not in the history has no id, and passes on that of its cause.
+                let is_hidden = matches!(self.prototype.audience, Audience::Only(_));
+                let origin = event.filter(|_| is_hidden).map_or(world.next_id, Event::origin);
+                bus.post(self.id, origin, &world.effects.lines[line.clone()]);
             }
             let is_output = matches!(self.prototype.audience, Audience::Everyone | Audience::Output);
             world.effects.publish(world.stamp(self.instances[slot].key()), line, is_output);
@@ -230,6 +235,22 @@ impl Population {
         let letter =
             DeadLetter { call, ..DeadLetter::new(&self.prototype.name, key.as_key(), hook, event, error) };
         world.report(key.as_key(), Report::DeadLetter(letter));
+    }
+
+    /// Takes an event that cannot be converted to the eventlet's context.
+    #[cold]
+    pub fn refuse(&mut self, event: Event<'_>, route: &Route, publisher: Option<u32>, world: &mut World) {
+        let (key, error) = (
+            route.key.clone().unwrap_or_default(),
+            failure_in(route.view.map_or(event, |view| event.view(view))),
+        );
+        let publisher = publisher.map(|id| format!(":{}", world.app.prototypes()[id as usize].name));
+        let letter =
+            DeadLetter::new(&self.prototype.name, key.as_key(), Hook::Event(event), Some(event), error);
+        self.stats.matched += 1;
+        self.stats.dead_letters += 1;
+        let hook = [CONVERSION, &publisher.unwrap_or_default()].concat();
+        world.report(key.as_key(), Report::DeadLetter(DeadLetter { hook, ..letter }));
     }
 
     #[inline]

@@ -63,6 +63,7 @@ impl Population {
             && from.has_timers
             && !self.prototype.has_timers
             && !self.prototype.is_statement
+            && !from.is_generated
         {
             return Err(format!("its timer `{timer}` would be dropped, as the new version has no onTimer"));
         }

@@ -240,8 +240,8 @@ pub fn run(scenario: &Scenario, shelf_seed: Option<u64>) -> Vec<String> {
         }
         match input {
             Input::Event(event) => {
-                let (block, mut routes) = (decode(&to_json(event)), Vec::new());
-                engine.app().route(block.event(0), &mut Vec::new(), |route| routes.push(route));
+                let (mut block, mut routes) = (decode(&to_json(event)), Vec::new());
+                engine.app().route(&mut block, 0, &mut Vec::new(), |route| routes.push(route));
                 engine.deliver(position, block.event(0), &routes);
             }
             Input::Command { eventlet, key: parts, command } => {

@@ -1,8 +1,8 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::Eventlet;
 use crate::native::Compiled;
+use crate::{Eventlet, Result, Value};
 
 /// The Rust eventlets of a binary, and the way into its command line.
 #[derive(Default)]
@@ -21,6 +21,19 @@ impl App {
     /// adds scripts and tables to them.
     pub fn eventlet<E: Eventlet>(mut self) -> Self {
         self.compiled.push(Compiled::of::<E>());
+        self
+    }
+
+    /// Adds a function that `eventlets.toml` can name. It must always give the same result for the same arguments.
+    ///
+    /// For a rule of a context these are the value, the event and its producer's metadata. For a relationship they are the
+    /// two attributes and the parameter, and the result is a `bool`. What is absent is null.
+    pub fn function<R: serde::Serialize>(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(Value<'_>, Value<'_>, Value<'_>) -> Result<R> + Send + Sync + 'static,
+    ) -> Self {
+        self.compiled.push(Compiled::function(name.into(), function));
         self
     }
 

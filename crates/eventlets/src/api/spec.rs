@@ -105,6 +105,7 @@ pub struct Spec {
     recreate: bool,
     instantiation: Instantiation,
     delivery: Delivery,
+    context: Option<String>,
     queries: Vec<(String, Given)>,
     barrier: Option<(Barrier, Given, Vec<Given>)>,
 }
@@ -124,6 +125,7 @@ impl Spec {
             recreate: true,
             instantiation,
             delivery,
+            context: None,
             queries: Vec::new(),
             barrier: None,
         }
@@ -176,6 +178,11 @@ impl Spec {
     /// Says which events are kept for an instance while it is paused. By default all are.
     pub fn delivery(self, delivery: Delivery) -> Self {
         Self { delivery, ..self }
+    }
+
+    /// Names the context of `eventlets.toml` in which it gets and publishes events. By default that is each type's root.
+    pub fn context(self, name: impl Into<String>) -> Self {
+        Self { context: Some(name.into()), ..self }
     }
 
     /// Gives each instance an EPL query over its own events, whose rows go to `on_row`.
@@ -250,6 +257,7 @@ impl Spec {
             recreate: self.recreate,
             instantiation: self.instantiation,
             delivery: self.delivery,
+            context: self.context.clone(),
             ..Prototype::new(self.name(), program)
         })
     }

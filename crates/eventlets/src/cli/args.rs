@@ -29,6 +29,8 @@ pub(super) enum Command {
     Filter(Box<FilterArgs>),
     /// Find what is wrong with an app without running it
     Check(AppArgs),
+    /// Show each policy's logic tree and generated components, and what each context converts
+    Explain(AppArgs),
     /// Run an app as a durable server
     #[cfg(feature = "server")]
     Serve(Box<super::serve::ServeArgs>),
@@ -45,7 +47,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct AppArgs {
-    /// A .js or .epl file, or a folder of them with an optional tables/ folder
+    /// A .js, .epl or .dpl file, or a folder of them with an optional tables/ folder
     #[arg(value_name = "APP", required = true)]
     pub app: Option<PathBuf>,
     #[command(flatten)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eventlets_engine::{App, Instantiation, Network, Prototype};
+use eventlets_engine::{App, Audience, Instantiation, Network, Prototype};
 use eventlets_model::{Diagnostic, did_you_mean, nearest};
 
 use super::args::AppArgs;
@@ -13,7 +13,9 @@ use crate::native::Compiled;
 pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
     let load::Loaded { app, settings, .. } = load::load(compiled, args.app.as_deref(), args.budgets, false)?;
     let mut publishers = Publishers::new();
-    for (id, prototype) in app.prototypes().iter().enumerate() {
+    for (id, prototype) in
+        app.prototypes().iter().enumerate().filter(|(_, it)| !matches!(it.audience, Audience::Only(_)))
+    {
         prototype
             .publishes
             .iter()
@@ -50,18 +52,29 @@ impl Checker<'_> {
     }
 
     fn sources(&self, id: usize, event_type: &str) -> Vec<&str> {
-        self.names(
-            self.publishers
-                .get(event_type)
-                .into_iter()
-                .flatten()
-                .filter(|&&other| self.app.may_feed(other, id)),
-        )
+        let is_it = |name: &str, other: usize| self.app.type_as_seen(name, Some(other), id) == event_type;
+        let publishers: Vec<_> = match self.app.contexts() {
+            None => self.publishers.get(event_type).into_iter().flatten().collect(),
+            Some(_) => self
+                .publishers
+                .iter()
+                .flat_map(|(name, all)| all.iter().filter(|&&other| is_it(name, other)))
+                .collect(),
+        };
+        self.names(publishers.into_iter().filter(|&&other| self.app.may_feed(other, id)))
     }
 
     fn consumers(&self, id: usize, event_type: &str) -> String {
-        self.names(self.network.consumers(event_type).iter().filter(|&&other| self.app.may_feed(id, other)))
-            .join(", ")
+        if let Audience::Only(consumer) = &self.app.prototypes()[id].audience {
+            return consumer.clone();
+        }
+        self.names(
+            self.network
+                .consumers(event_type, Some(id))
+                .iter()
+                .filter(|&&other| self.app.may_feed(id, other)),
+        )
+        .join(", ")
     }
 
     fn describe(&self, id: usize, prototype: &Prototype) -> String {
@@ -69,6 +82,7 @@ impl Checker<'_> {
         let mut rows = vec![
             ("filter", prototype.filter.text().to_owned()),
             ("key", if key.is_empty() { "none: one instance".to_owned() } else { key }),
+            ("context", prototype.context.clone().unwrap_or_default()),
             ("validity", prototype.validity.to_string()),
         ];
         for event_type in subscribed_types(prototype) {

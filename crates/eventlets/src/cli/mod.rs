@@ -5,6 +5,7 @@ mod args;
 mod check;
 #[cfg(feature = "server")]
 mod demo;
+mod explain;
 mod filter;
 mod load;
 mod reporter;
@@ -78,7 +79,7 @@ impl From<Halt> for Stop {
 }
 
 pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCode {
-    let parsed = syntax(!compiled.is_empty())
+    let parsed = syntax(compiled.iter().any(|part| matches!(part, Compiled::Eventlet(_))))
         .try_get_matches_from(arguments)
         .and_then(|matches| Cli::from_arg_matches(&matches));
     let command = match parsed {
@@ -92,6 +93,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         Command::Run(args) => run::run(&compiled, &args),
         Command::Query(args) => run::query(&args),
         Command::Filter(args) => filter::filter(&args),
+        Command::Explain(args) => explain::explain(&compiled, &args).map(|()| 0),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::serve(&compiled, *args, Box::new(|_| {})).map(|()| 0),
@@ -121,7 +123,7 @@ fn syntax(has_own_eventlets: bool) -> clap::Command {
     };
     match has_own_eventlets {
         true => Cli::command().mut_subcommands(|command| match command.get_name() {
-            "run" | "check" | "serve" => as_option(command),
+            "run" | "check" | "explain" | "serve" => as_option(command),
             _ => command,
         }),
         false => Cli::command(),

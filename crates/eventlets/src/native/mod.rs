@@ -3,6 +3,7 @@
 //! Small state is cloned before each hook, to undo it by. Large state has an older clone and a
 //! journal of the hooks since.
 
+mod function;
 mod stored;
 
 use std::cell::{Cell, RefCell};
@@ -26,13 +27,17 @@ const MAX_CLONED_BYTES: usize = 1024;
 /// One hook in this many has its instance measured.
 const MEASURED_EVERY: u32 = 61;
 
-/// An eventlet that is part of the binary. It takes the time budget, for messages.
-#[derive(Clone, Copy)]
-pub(crate) struct Compiled(pub fn(Millis) -> Result<Prototype, Diagnostic>);
+/// A part of the app that is in the binary.
+#[derive(Clone)]
+pub(crate) enum Compiled {
+    /// It takes the time budget, for messages.
+    Eventlet(fn(Millis) -> Result<Prototype, Diagnostic>),
+    Function(String, Arc<dyn eventlets_model::Function>),
+}
 
 impl Compiled {
     pub fn of<E: Eventlet>() -> Self {
-        Self(|budget_ms| {
+        Self::Eventlet(|budget_ms| {
             let spec = E::spec();
             stored::check_default::<E>().map_err(|cause| Diagnostic::at(spec.place(), cause))?;
             let message =

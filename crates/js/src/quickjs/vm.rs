@@ -33,6 +33,8 @@ pub(crate) struct Vm {
     rejections: Rejections,
     heap: Rc<Heap>,
     collect_at_bytes: Cell<usize>,
+    /// How many more times QuickJS may ask whether to go on, which it does once in 10,000 steps.
+    pub polls_left: Rc<Cell<u64>>,
     raw: RawRuntime,
     pub js: Js,
     pub context: Context,
@@ -66,9 +68,12 @@ impl Vm {
         let (js, raw) = (Js(context.as_raw()), RawRuntime(context.get_runtime_ptr()));
         raw.set_stack_size(STACK_BYTES);
 
-        let polled = heap.clone();
+        let polls_left = Rc::new(Cell::new(u64::MAX));
+        let (polled, polls) = (heap.clone(), polls_left.clone());
         runtime.set_interrupt_handler(Some(Box::new(move || {
-            polled.is_exhausted.get() || polled.watch.is_overrun()
+            polls.replace(polls.get().saturating_sub(1)) == 0
+                || polled.is_exhausted.get()
+                || polled.watch.is_overrun()
         })));
         let (rejections, turn) = (Rejections::default(), Cell::new(0));
         let tracked = rejections.clone();
@@ -88,6 +93,7 @@ impl Vm {
             rejections,
             heap,
             collect_at_bytes: Cell::new(MIN_COLLECTED_BYTES),
+            polls_left,
             raw,
             js,
             context,

@@ -105,6 +105,16 @@ impl<H: Host> Node<H> {
             .app()
             .prototype(&eventlet)
             .ok_or_else(|| format!("{eventlet} is no longer deployed"))?;
+        let (hook, event) = match (hook.strip_prefix(eventlets_engine::CONVERSION), event) {
+            (Some(publisher), Some(event)) => {
+                let app = self.engine.app();
+                let publisher = publisher.strip_prefix(':').and_then(|name| app.id_of(name));
+                let seen =
+                    app.event_as_seen(event.event(), publisher, app.id_of(&eventlet).unwrap_or_default());
+                (String::new(), Some(seen.map_err(|error| error.message)?))
+            }
+            (_, event) => (hook, event),
+        };
         match (hook.split_once(':'), event) {
             (Some(("onTimer", name)), _) => Ok((eventlet, key, Command::RetryTimer(name.into()))),
             (None, Some(event)) if prototype.filter.matches(event.event()) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use eventlets_engine::{App, Barrier, Command, Engine, Layout, Lineage, Progress, Status};
+use eventlets_engine::{App, Barrier, Command, Engine, Layout, Lineage, Progress, Status, shelf};
 use eventlets_store::View;
 
 use super::{Node, Order};
@@ -136,6 +136,9 @@ impl<H: Host> Node<H> {
         let mut untried = Vec::new();
         for old in plan.removed.iter().chain(&plan.changed).filter_map(|name| find(&self.meta.lineages, name))
         {
+            if old.is_dropped_for(app.prototype(&old.name).map(Lineage::of).as_ref()) {
+                continue;
+            }
             let census = match self.engine.app().prototype(&old.name) {
                 Some(_) => self.engine.census(&old.name),
                 None => {
@@ -161,10 +164,7 @@ impl<H: Host> Node<H> {
                     };
                     return Ok(Err(format!("the new app lacks {name}, and would drop {held}; {remedy}")));
                 }
-                Some(new)
-                    if (&new.key, new.has_compound_key) != (&old.key, old.has_compound_key)
-                        && old.key.len() + new.key.len() > 0 =>
-                {
+                Some(new) if !new.has_key_of(old) => {
                     let [before, after] = [old, &new].map(|lineage| format!("[{}]", lineage.key.join(", ")));
                     return Ok(Err(format!(
                         "the `key` of {name} changes from {before} to {after}, which would strand {held}; undeploy it first"
@@ -227,6 +227,18 @@ impl<H: Host> Node<H> {
         self.checkpoint()?;
         self.collect();
 
+        let is_dropped = |old: &Lineage| old.is_dropped_for(find(&deployment.lineages, &old.name));
+        let dropped: Vec<_> =
+            self.meta.lineages.iter().filter(|old| is_dropped(old)).map(|old| old.name.clone()).collect();
+        for prefix in dropped.iter().flat_map(|name| [shelf::records_of(name), shelf::dues_of(name)]) {
+            for entry in self.ledger.checkpoint().scan(&prefix, &shelf::end_of(&prefix)) {
+                self.ledger.delete(entry?.0.to_vec());
+            }
+        }
+        if !dropped.is_empty() {
+            self.checkpoint()?;
+        }
+
         let (position, meta) = (self.frames.end(), &mut self.meta);
         let plan = Plan::between(&meta.lineages, &deployment.lineages);
         let upgrade = |old: &Lineage| Order {
@@ -234,9 +246,15 @@ impl<H: Host> Node<H> {
             monitor: None,
             command: Some(Command::Upgrade { from: Box::new(old.clone()), migrates: deployment.migrates }),
         };
-        let orders: Vec<Order> =
-            plan.changed.iter().filter_map(|name| find(&meta.lineages, name)).map(upgrade).collect();
-        meta.standings.retain(|name, _| find(&deployment.lineages, name).is_some());
+        let orders: Vec<Order> = plan
+            .changed
+            .iter()
+            .filter_map(|name| find(&meta.lineages, name))
+            .filter(|old| !is_dropped(old))
+            .map(upgrade)
+            .collect();
+        meta.standings
+            .retain(|name, _| find(&deployment.lineages, name).is_some() && !dropped.contains(name));
         let cursor = |name: &String| {
             (name.clone(), meta.sinks.get(name).copied().unwrap_or((Id::first_at(position), false)))
         };

@@ -10,6 +10,7 @@ mod reads;
 mod recovery;
 mod routed;
 mod seat;
+mod sequence;
 mod share;
 mod sweep;
 

@@ -18,13 +18,14 @@ pub(super) struct Routed {
 }
 
 impl Routed {
-    pub fn new(app: &Arc<App>, block: Block) -> Self {
-        let (mut routes, mut candidates) = (Vec::with_capacity(block.len()), Vec::new());
-        let route = |event| {
-            app.route(event, &mut candidates, |route| routes.push(route));
+    pub fn new(app: &Arc<App>, mut block: Block) -> Self {
+        let (mut routes, mut candidates, indexes) =
+            (Vec::with_capacity(block.len()), Vec::new(), 0..block.len());
+        let route = |index| {
+            app.route(&mut block, index, &mut candidates, |route| routes.push(route));
             routes.len() as u32
         };
-        let ends = block.events().map(route).collect();
+        let ends = indexes.map(route).collect();
         Self { app: app.clone(), block, routes, ends, warmed: 0 }
     }
 

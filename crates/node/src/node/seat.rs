@@ -8,6 +8,7 @@ use eventlets_engine::{
 use eventlets_model::{Block, Diagnostic, Millis};
 use eventlets_store::Frames;
 
+use super::sequence::Sequence;
 use super::{Node, Share};
 use crate::parcel::Packer;
 use crate::record::{Input, Record, encode};
@@ -33,8 +34,8 @@ pub(super) struct Seat {
     pub layout: Arc<Layout>,
     pub lane: Lane,
     pub turn: Turn,
-    /// By stage: its last epoch, the dead letters of that, and the time and cause of its last post.
-    marks: [(u64, u32, (Millis, u32)); MAX_STAGES as usize],
+    /// By stage: its last epoch, the dead letters of that, and the place of its last post.
+    marks: [(u64, u32, Sequence); MAX_STAGES as usize],
     packer: Option<(Published, Packer)>,
     packed: Vec<Arc<Published>>,
     cycles: Cycles,
@@ -109,7 +110,7 @@ impl<H: Host> Node<H> {
         let Some(seat) = &mut self.seat else { return };
         let mark = &mut seat.marks[usize::from(turn.stage)];
         if mark.0 != turn.epoch {
-            *mark = (turn.epoch, 0, (Millis::MIN, 0));
+            *mark = (turn.epoch, 0, Sequence { time: Millis::MIN, ..Sequence::default() });
         }
         (seat.turn, seat.lane.stage) = (turn, turn.stage);
         self.engine.enter_stage(turn.stage);
@@ -184,11 +185,12 @@ impl<H: Host> Node<H> {
         let item =
             self.share.as_ref().map(|held| stamp.input().and_then(|index| held.items.get(index as usize)));
         let cause = item.map_or(u32::MAX, |item| item.map_or(0, |item| item.cause));
-        // An instance's events must keep their order when they are sorted by time and cause.
+        let parent = self.share.as_ref().zip(item.flatten()).map(|(held, item)| held.order_of(item));
         let last = &mut seat.marks[usize::from(seat.lane.stage)].2;
-        *last = (*last).max((source.time, cause));
-        let (cause, laps) =
-            (if seat.turn.is_closing { 0 } else { last.1 }, item.flatten().map_or(0, |item| item.laps));
+        last.advance(&source, cause, parent);
+        let (cause, order) =
+            if seat.turn.is_closing { (0, Vec::new()) } else { (last.cause, last.order.clone()) };
+        let laps = item.flatten().map_or(0, |item| item.laps);
         if self.is_rerun {
             return None;
         }
@@ -208,13 +210,13 @@ impl<H: Host> Node<H> {
             (is_on_bus && !is_endless).then_some(source.eventlet),
         );
         let (post, (block, candidates)) =
-            (Post { cause, laps, publisher, is_output, output }, &mut seat.scratch);
+            (Post { cause, order: &order, laps, publisher, is_output, output }, &mut seat.scratch);
         packer.push(|out| encode(&post, out));
         block.clear();
         let fault = match publisher {
             Some(id) if post.decode(Id::default(), block) => {
                 published.is_on_bus = true;
-                app.route_published(id, block.event(0), candidates, |route| match layout.lane(&route) {
+                app.route_published(id, block, 0, candidates, |route| match layout.lane(&route) {
                     lane if layout.reaches_all(id) => (0..layout.partitions())
                         .for_each(|partition| packer.address(Lane { partition, ..lane })),
                     lane => packer.address(lane),

@@ -13,7 +13,7 @@ use crate::{Host, Id, Letter, LetterCause, Published, Receipt, Received, Result,
 /// All of it follows from the log, so a record only says that it was taken.
 #[derive(Default)]
 pub struct Share {
-    /// Among events of the same time and cause, an earlier piece goes first.
+    /// Among events of the same time, cause and order, an earlier piece goes first.
     pub pieces: Vec<Piece>,
     /// The clock before and after it, once that has started.
     pub from: Option<Millis>,
@@ -37,7 +37,7 @@ pub enum Content {
     Back(Arc<Published>, Option<Millis>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(super) struct Item {
     time: Millis,
     pub cause: u32,
@@ -74,8 +74,22 @@ impl Share {
                 items.push(Item { time: time.unwrap_or(Millis::MIN), cause, piece, index, laps, publisher });
             }
         }
-        items.sort();
+        items.sort_by(|first, second| self.compare(first, second));
         Ok(items)
+    }
+
+    fn compare(&self, first: &Item, second: &Item) -> std::cmp::Ordering {
+        (first.time, first.cause)
+            .cmp(&(second.time, second.cause))
+            .then_with(|| self.order_of(first).cmp(self.order_of(second)))
+            .then((first.piece, first.index).cmp(&(second.piece, second.index)))
+    }
+
+    fn order_of(&self, item: &Item) -> &[u8] {
+        match &self.pieces[item.piece as usize].content {
+            Content::Forward(published) => published.post(item.index).map_or(&[], |post| post.order),
+            _ => &[],
+        }
     }
 }
 
@@ -92,12 +106,19 @@ pub(super) struct ShareInHand {
 }
 
 impl ShareInHand {
+    pub fn order_of(&self, item: &Item) -> &[u8] {
+        self.share.order_of(item)
+    }
+
     /// Makes ready the items that have not been delivered, but for those without a route from before a time.
     fn open(&mut self, layout: &Layout, lane: Lane, is_wide: bool, not_before: Millis) -> Result<()> {
         let mut rest = self.share.items(lane, is_wide)?;
         let not_before = not_before.min(self.items.get(self.next).map_or(Millis::MAX, |next| next.time));
         self.items.truncate(self.next);
-        rest.retain(|item| item.time >= not_before && self.items.last().is_none_or(|last| item > last));
+        rest.retain(|item| {
+            item.time >= not_before
+                && self.items.last().is_none_or(|last| self.share.compare(item, last).is_gt())
+        });
         let (routed, app, mut candidates) = (&mut self.routed, layout.app(), Vec::new());
         routed.clear();
         for item in rest {
@@ -112,10 +133,8 @@ impl ShareInHand {
                     }
                 }
             }
-            let (event, reaches_all) = (
-                routed.block.event(routed.ends.len()),
-                item.publisher.is_some_and(|id| layout.reaches_all(id)),
-            );
+            let (index, reaches_all) =
+                (routed.ends.len(), item.publisher.is_some_and(|id| layout.reaches_all(id)));
             let take = |route| {
                 let its = layout.lane(&route);
                 routed
@@ -123,8 +142,10 @@ impl ShareInHand {
                     .extend((its == lane || reaches_all && its.stage == lane.stage).then_some(route));
             };
             match item.publisher {
-                Some(publisher) => app.route_published(publisher, event, &mut candidates, take),
-                None => app.route(event, &mut candidates, take),
+                Some(publisher) => {
+                    app.route_published(publisher, &mut routed.block, index, &mut candidates, take)
+                }
+                None => app.route(&mut routed.block, index, &mut candidates, take),
             }
             routed.ends.push(routed.routes.len() as u32);
             self.items.push(item);

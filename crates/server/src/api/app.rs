@@ -71,9 +71,13 @@ pub(super) async fn load(shared: &Arc<Shared>, files: Files) -> Result<(Files, L
 
 pub(super) async fn check(mut call: Call) -> Reply {
     let (files, loader) = (read_files(&mut call).await?, call.shared.config.loader.clone());
-    let load =
-        move || Ok(loader(&files).map_or_else(|errors| (errors, Vec::new()), |it| (Vec::new(), it.warnings)));
-    let (errors, warnings) = call.shared.blocking(&call.shared.limits.scans, load).await?;
+    let load = move || {
+        Ok(match loader(&files) {
+            Ok(loaded) => (Vec::new(), loaded.warnings, super::policies::outlines(&loaded.app)),
+            Err(errors) => (errors, Vec::new(), Vec::new()),
+        })
+    };
+    let (errors, warnings, policies) = call.shared.blocking(&call.shared.limits.scans, load).await?;
     let describe = |Diagnostic { message, place }| {
         let described = Object::new().put("message", message);
         match place {
@@ -84,6 +88,7 @@ pub(super) async fn check(mut call: Call) -> Reply {
     Ok(Object::new()
         .list("errors", errors.into_iter().map(describe))
         .list("warnings", warnings.into_iter().map(describe))
+        .list("policies", policies.into_iter().map(Object::end))
         .into_response())
 }
 
@@ -146,18 +151,30 @@ pub(super) async fn put(call: Call) -> Reply {
     .await
 }
 
-/// By its first word, which no script starts with.
-fn is_epl(source: &[u8]) -> bool {
+/// That of its file, by its first word. No script starts as a query or a policy does.
+fn extension_for(source: &[u8]) -> &'static str {
     let source = String::from_utf8_lossy(source);
     let mut rest = source.trim_start_matches('\u{feff}').trim_start();
-    while let Some((_, end)) =
-        [("//", "\n"), ("--", "\n"), ("/*", "*/")].iter().find(|(start, _)| rest.starts_with(start))
+    while let Some((_, end)) = [("//", "\n"), ("--", "\n"), ("#", "\n"), ("/*", "*/")]
+        .iter()
+        .find(|(start, _)| rest.starts_with(start))
     {
         rest = rest.split_once(end).unwrap_or_default().1.trim_start();
     }
-    let word = rest.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default().to_lowercase();
-    rest.starts_with('@')
-        || ["select", "insert", "create", "context", "on", "update"].contains(&word.as_str())
+    match rest.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default().to_lowercase().as_str() {
+        "if" | "policy" if !source.contains("export default") => "dpl",
+        "select" | "insert" | "create" | "context" | "on" | "update" => "epl",
+        _ if rest.starts_with('@') => "epl",
+        _ => "js",
+    }
+}
+
+fn extension_of(prototype: &Prototype) -> &'static str {
+    match (prototype.is_statement, &prototype.part_of) {
+        (true, _) => "epl",
+        (_, Some(_)) => "dpl",
+        _ => "js",
+    }
 }
 
 /// Those that come from a file.
@@ -168,10 +185,10 @@ fn in_file<'a>(app: &'a App, file: &'a str) -> impl Iterator<Item = &'a Prototyp
 pub(super) async fn put_eventlet(call: Call) -> Reply {
     changing(call, |mut call, current| async move {
         let (source, name) = (call.bytes(MAX_SOURCE_BYTES, |_| Ok(())).await?, &call.path[0]);
-        let (is_epl, known, mut files) =
-            (is_epl(&source), current.app.prototype(name), current.files.clone());
+        let (extension, known, mut files) =
+            (extension_for(&source), current.app.prototype(name), current.files.clone());
         let file = match known.map(|known| own_file(known, &current).map(|file| (known, file))).transpose()? {
-            Some((known, file)) if known.is_statement == is_epl => file,
+            Some((known, file)) if extension_of(known) == extension => file,
             None if !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$') => {
                 return Err(Problem::bad_request(
                     "the name of an eventlet has only letters, digits, _ and $",
@@ -179,13 +196,11 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
             }
             _ if known.is_some() => {
                 return Err(Problem::conflict(format!(
-                    "{name} cannot change between a script and a statement; undeploy it first"
+                    "{name} cannot change between a script, a statement and a policy; undeploy it first"
                 )));
             }
             _ => {
-                let mut names = (0..).map(|index| {
-                    format!("{name}{}.{}", "_".repeat(index), if is_epl { "epl" } else { "js" })
-                });
+                let mut names = (0..).map(|index| format!("{name}{}.{}", "_".repeat(index), extension));
                 names.find(|file| !files.contains_key(file)).unwrap_or_default()
             }
         };
@@ -196,10 +211,10 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
                 .next()
                 .map(|found| format!(", but has {}", found.name))
                 .unwrap_or_default();
-            let wanted = if is_epl {
-                format!("a statement with @name('{name}')")
-            } else {
-                format!("`export default class {name}`")
+            let wanted = match extension {
+                "epl" => format!("a statement with @name('{name}')"),
+                "dpl" => format!("the policy {name}"),
+                _ => format!("`export default class {name}`"),
             };
             return Err(Problem::unprocessable(format!("the source must have {wanted}{found}")));
         }
@@ -222,8 +237,12 @@ pub(super) async fn delete_eventlet(call: Call) -> Reply {
         if let Audience::Monitor { eventlet, .. } = &target.audience {
             return Err(Problem::conflict(format!("{name} is the `instantiation` of {eventlet}, and goes with that")));
         }
+        if let Some(policy) = target.part_of.as_ref().filter(|policy| *policy != name) {
+            return Err(Problem::conflict(format!("{name} is a component of the policy {policy}, and goes with that")));
+        }
         if let Some(file) = file_of(target, &current) {
-            if let Some(other) = in_file(&current.app, file).find(|other| target.is_statement && other.name != *name) {
+            let is_other = |other: &&Prototype| extension_of(target) != "js" && other.part_of.as_ref().unwrap_or(&other.name) != name;
+            if let Some(other) = in_file(&current.app, file).find(is_other) {
                 let other = &other.name;
                 return Err(Problem::conflict(format!(
                     "{file} has {other} too; remove the instances of {name}, and deploy the file without it"
@@ -234,6 +253,9 @@ pub(super) async fn delete_eventlet(call: Call) -> Reply {
         let rest = load(shared, files).await.map_err(|problem| {
             Problem::conflict(format!("the rest of the app needs {name}: {}", problem.detail))
         })?;
+        if target.part_of.is_some() {
+            return Ok(deploy(&call, &current, rest, true).await?.into_response());
+        }
         let is_its_barrier = |other: &&Prototype| matches!(&other.audience, Audience::Monitor { eventlet, .. } if eventlet == name);
         let order = |command: Command| {
             let to = |each: &Prototype| Order { eventlet: each.name.clone(), monitor: Some(Monitor::Closed), command: Some(command.clone()) };

@@ -14,6 +14,7 @@ mod network;
 mod openapi;
 mod operations;
 mod past;
+mod policies;
 mod stats;
 mod status;
 mod stream;

@@ -29,14 +29,14 @@ impl<'a> Links<'a> {
         let (network, eventlet) =
             (Network::likely(app), |id: usize| ("eventlet", &*app.prototypes()[id].name));
         for (id, prototype) in app.prototypes().iter().enumerate() {
-            if let Audience::Monitor { eventlet: barred, .. } = &prototype.audience {
-                links.add(eventlet(id), ("eventlet", barred), None);
+            if let Audience::Only(next) | Audience::Monitor { eventlet: next, .. } = &prototype.audience {
+                links.add(eventlet(id), ("eventlet", next), None);
                 continue;
             }
             for event_type in Network::likely_types(prototype) {
                 let mut takers = Vec::new();
                 if !matches!(prototype.audience, Audience::Output) {
-                    let consumers = network.consumers(&event_type).into_iter();
+                    let consumers = network.consumers(&event_type, Some(id)).into_iter();
                     takers.extend(consumers.filter(|&consumer| app.may_feed(id, consumer)).map(eventlet));
                     made_within.extend((!takers.is_empty()).then(|| event_type.clone()));
                 }
@@ -54,7 +54,9 @@ impl<'a> Links<'a> {
         let untyped = deployed.sources.iter().filter(|(_, source)| source.event_type.is_none());
         let inlets: Vec<_> = untyped.map(|(name, _)| ("source", name.as_str())).chain([HTTP]).collect();
         for (id, prototype) in app.prototypes().iter().enumerate() {
-            for filter in prototype.subscriptions() {
+            for filter in
+                prototype.subscriptions().filter(|_| prototype.part_of.as_ref() != Some(&prototype.name))
+            {
                 let types =
                     filter.required_types().map_or(vec![None], |types| types.into_iter().map(Some).collect());
                 for event_type in
@@ -65,7 +67,7 @@ impl<'a> Links<'a> {
             }
         }
         for (name, source) in &deployed.sources {
-            for id in source.event_type.iter().flat_map(|event_type| network.consumers(event_type)) {
+            for id in source.event_type.iter().flat_map(|event_type| network.consumers(event_type, None)) {
                 links.add(("source", name), eventlet(id), source.event_type.as_deref());
             }
         }

@@ -8,7 +8,7 @@ use eventlets_gate::Role;
 
 use super::{
     Call, Reply, app, cluster, console, eventlets, events, instances, intake, letters, network, openapi,
-    past, stats, status, stream,
+    past, policies, stats, status, stream,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,6 +121,11 @@ operations! {
         "Pauses every eventlet", |call| eventlets::command(call, Command::Pause);
     resumeAll: POST "/v1/resume" ["scope"] Admin "" -> "Count",
         "Resumes every eventlet", |call| eventlets::command(call, Command::Resume);
+
+    listPolicies: GET "/v1/policies" [] ReadState "" -> "Policies",
+        "Lists the policies, with their statistics and latest firings", policies::list;
+    getModel: GET "/v1/model" [] ReadState "" -> "Model", "Gives the concepts, relationships and actions", policies::model;
+    getMap: GET "/v1/map" ["window", "limit"] ReadState "" -> "Map", "Gives the areas, and where entities are", policies::map;
 
     listDeadLetters: GET "/v1/dead-letters" ["eventlet", "limit", "cursor"] ReadState "" -> "DeadLetterPage",
         "Lists dead letters, oldest first", letters::list;

@@ -257,6 +257,7 @@ impl Driver {
             self.metrics.observe(&mut self.node);
             self.shared.keep_spare(self.node.take_spare_blocks());
         }
+        self.metrics.forget_input(&self.node);
         self.note_backlog();
         let frames = self.node.take_frames();
         self.node.host.commit(frames);

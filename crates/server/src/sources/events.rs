@@ -60,8 +60,14 @@ fn wrap(text: &str, message: &Message) -> Vec<u8> {
 }
 
 impl Gathered {
-    /// `event_type` is for events that have none.
-    pub fn add(&mut self, source: &str, event_type: Option<&str>, message: &Message, reader: &BodyReader) {
+    /// `event_type` is for events that have none. With `is_named`, each says which source it is from.
+    pub fn add(
+        &mut self,
+        (source, is_named): (&str, bool),
+        event_type: Option<&str>,
+        message: &Message,
+        reader: &BodyReader,
+    ) {
         self.messages += 1;
         let mut reject = |error: String, line: u64, raw: &[u8]| {
             let (error, raw) = (
@@ -117,6 +123,9 @@ impl Gathered {
                 {
                     self.block.set_in_last(name, value);
                 }
+            }
+            if is_named {
+                self.block.set_in_last(eventlets_engine::SOURCE, Value::Text(source));
             }
             // A broker can vouch for who writes to a topic, but not for what a payload claims.
             message.parts.iter().for_each(|(name, text)| self.block.set_in_last(name, typed(text)));

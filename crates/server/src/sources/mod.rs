@@ -121,7 +121,16 @@ impl Source {
                 }
                 match inlet.receive(if since.is_some() { Duration::ZERO } else { PATIENCE }) {
                     Ok(Some(message)) => {
-                        gathered.add(&self.name, settings.event_type.as_deref(), &message, &current.reader)
+                        let is_named = current
+                            .app
+                            .contexts()
+                            .is_some_and(|it| it.sources().any(|(name, _)| name == self.name));
+                        gathered.add(
+                            (&self.name, is_named),
+                            settings.event_type.as_deref(),
+                            &message,
+                            &current.reader,
+                        )
                     }
                     other => break other.map(drop),
                 }

@@ -43,6 +43,11 @@ pub fn serve(config: Config) -> Result<(), String> {
     if !listener.is_loopback() && config.tls.is_none() {
         tracing::warn!("tokens and events cross the network unencrypted; see --tls-cert");
     }
+    if config.cluster.is_none() && config.data.join("cluster").is_dir() {
+        tracing::warn!(
+            "this data folder has been a cluster's node; without --cluster it has nothing that came since"
+        );
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads((cores - 1).clamp(cores.min(2), 8))

@@ -24,7 +24,7 @@ export interface Receipt {
   accepted: number;
   late: number;
   warnings: string[];
-  rejected: { line: number; error: string }[];
+  rejected: { id: string; line: number; error: string }[];
 }
 
 export interface Validity {

@@ -15,6 +15,7 @@ import { Notices } from "./Notices";
 import { SECTIONS } from "./pages";
 import { Sidebar } from "./Sidebar";
 import { SignIn } from "./SignIn";
+import { usePlace } from "./usePlace";
 
 export function App(): VNode | null {
   const { error, reload } = useLoad(
@@ -35,15 +36,7 @@ function Console(): VNode {
   const mayRead = may.value.read;
   useEffect(() => (mayRead ? watchPulse() : undefined), [mayRead]);
 
-  // As after loading a page, the keyboard goes on from its top.
-  const place = JSON.stringify([route.value.path, route.value.query.key]);
-  const lastPlace = useRef(place);
-  useEffect(() => {
-    if (lastPlace.current === place) return;
-    lastPlace.current = place;
-    main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }, [place]);
+  usePlace(main);
 
   return (
     <div class="shell">

@@ -1,10 +1,13 @@
 import { LogOut, Monitor, Moon, Sun } from "lucide-preact";
 import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
 
+import { draft } from "../state/draft";
 import { appVersion } from "../state/pulse";
 import { link, route } from "../state/route";
 import { access, may, signOut } from "../state/session";
 import { THEMES, theme } from "../state/theme";
+import { Dialog } from "../ui/Dialog";
 import { SECTIONS } from "./pages";
 
 const THEME_LOOKS = {
@@ -15,13 +18,23 @@ const THEME_LOOKS = {
 
 export function Sidebar(): VNode {
   const { token, roles = [] } = access.value ?? {};
+  const [isAsking, setAsking] = useState(false);
+  const [pages, [place]] = [useRef<HTMLElement>(null), route.value.path];
+  // On a phone the pages are a row that scrolls.
+  useEffect(
+    () =>
+      pages.current?.scrollTo({
+        left: (pages.current.querySelector<HTMLElement>("[aria-current]")?.offsetLeft ?? 0) - 120,
+      }),
+    [pages, place],
+  );
   return (
     <header class="sidebar">
       <a class="brand" href={link([])}>
         <img src="console/icon.svg" alt="" width={26} height={26} />
         Eventlets
       </a>
-      <nav aria-label="Pages">
+      <nav ref={pages} aria-label="Pages">
         {SECTIONS.filter(({ needs }) => !needs || may.value[needs]).map(({ segment, title, Icon }) => (
           <a
             key={segment}
@@ -41,7 +54,12 @@ export function Sidebar(): VNode {
               <br />
               {may.value.admin ? "admin" : roles.join(", ")}
             </span>
-            <button class="quiet icon" aria-label="Sign out" title="Sign out" onClick={signOut}>
+            <button
+              class="quiet icon"
+              aria-label="Sign out"
+              title="Sign out"
+              onClick={() => (draft.value.size > 0 ? setAsking(true) : signOut())}
+            >
               <LogOut />
             </button>
           </div>
@@ -74,6 +92,17 @@ export function Sidebar(): VNode {
           })}
         </div>
       </div>
+      {isAsking && (
+        <Dialog
+          title="Sign out, and discard your changes?"
+          verb="Sign out"
+          isDangerous
+          act={() => Promise.resolve(signOut())}
+          close={() => setAsking(false)}
+        >
+          <p>What you did to {[...draft.value.keys()].join(", ")} has not been deployed.</p>
+        </Dialog>
+      )}
     </header>
   );
 }

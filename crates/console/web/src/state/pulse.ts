@@ -46,6 +46,9 @@ export async function takePulse(signal?: AbortSignal): Promise<void> {
     batch(() => note({ stats, sources, sinks }));
   } catch (error) {
     if (signal?.aborted) return;
+    const last = latest.value;
+    if (last && !last.isGap)
+      samples.value = [...samples.value, { ...last, time: last.time + 1, isGap: true }];
     recent = [];
     pulseError.value = error;
   }

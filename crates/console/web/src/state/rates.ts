@@ -21,6 +21,8 @@ export interface Load {
 export interface Sample extends Load {
   time: number;
   lagMs: number;
+  /** It only breaks the lines, where the server did not answer. */
+  isGap?: boolean;
   eventlets: Map<string, Load & { kept: number }>;
   sources: Map<string, Figure>;
   sinks: Map<string, Figure>;

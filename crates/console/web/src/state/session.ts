@@ -3,6 +3,7 @@ import { computed, signal } from "@preact/signals";
 import { call, isRefused, token } from "../api/http";
 import type { Access } from "../api/types";
 import { stored } from "../lib/storage";
+import { draft } from "./draft";
 
 export const access = signal<Access | undefined>(undefined);
 
@@ -31,6 +32,6 @@ export async function signIn(secret: string, stays: boolean): Promise<void> {
 export function signOut(): void {
   stored("device").set("token", null);
   stored("tab").set("token", null);
-  stored("tab").set("draft", null);
+  draft.value = new Map();
   location.reload();
 }

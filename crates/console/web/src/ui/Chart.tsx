@@ -64,12 +64,14 @@ function options(box: HTMLElement, props: () => Props, tip: HTMLElement): uPlot.
     cursor: { y: false, drag: { x: false } },
     scales: {
       x: {
-        range: (_, first, last) =>
-          isLive
-            ? [Math.min(first, last - LEAST_LIVE_MS), last]
-            : first < last
-              ? [first, last]
-              : [first - 30e3, last + 30e3],
+        range: (_, first, last) => {
+          if (isLive)
+            return [
+              Math.min(props().times[0] ?? Infinity, (props().times.at(-1) ?? Date.now()) - LEAST_LIVE_MS),
+              props().times.at(-1) ?? Date.now(),
+            ];
+          return first < last ? [first, last] : [first - 30e3, last + 30e3];
+        },
       },
       y: isLive ? { range: (_, __, most) => [0, Math.max(leastTop, most * 1.15)] } : {},
     },

@@ -21,7 +21,7 @@ function LiveChart({ title, about, lines, format, tick = format, leastTop, heigh
   const series = lines.map(([label, colour, read]) => ({
     label,
     colour,
-    values: samples.value.map((sample) => read(sample) ?? null),
+    values: samples.value.map((sample) => (sample.isGap ? null : (read(sample) ?? null))),
   }));
   return (
     <section class="card live-chart" aria-label={title}>
@@ -74,7 +74,7 @@ export function LiveCharts({ eventlet }: { eventlet?: string }): VNode {
         title="Latency"
         about="From queueing an event until its effects are durable"
         format={duration}
-        leastTop={1}
+        leastTop={4}
         height={height}
         lines={[
           ["median", "--series-1", of("p50")],

@@ -6,6 +6,7 @@ import { causeId } from "../api/routes";
 import type { BusEvent } from "../api/types";
 import { clip } from "../lib/format";
 import { link } from "../state/route";
+import { may } from "../state/session";
 import { Attributes } from "./values";
 
 export const typeOf = (event: Fields): string =>
@@ -34,7 +35,7 @@ export const EventLine = ({ event }: { event: Fields }): VNode => (
 
 export function CauseLink({ event }: { event: BusEvent }): VNode | null {
   if (event.$cause === undefined) return null;
-  const cause = causeId(event);
+  const cause = may.value.read ? causeId(event) : undefined;
   return (
     <a class="with-icon" href={link(cause ? ["events", cause] : ["events", event.$id, "cause"])}>
       <CornerLeftUp />

@@ -43,6 +43,21 @@ export function Callout({
   );
 }
 
+/** The server puts names in back quotes. */
+export const Message = ({ text }: { text: string }): VNode => (
+  <>
+    {text.split(/`([^`]+)`/).map((part, index) =>
+      index % 2 ? (
+        <code key={index} class="quoted">
+          {part}
+        </code>
+      ) : (
+        part
+      ),
+    )}
+  </>
+);
+
 /** The lines after a message's first show a place in code, and must keep their columns. */
 export function Failure({ error, retry }: { error: unknown; retry?: () => void }): VNode | null {
   if (error === undefined) return null;
@@ -58,7 +73,7 @@ export function Failure({ error, retry }: { error: unknown; retry?: () => void }
         )
       }
     >
-      {first}
+      <Message text={first ?? ""} />
       {rest.length > 0 && <pre>{rest.join("\n")}</pre>}
     </Callout>
   );

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-import { plural, sentence } from "../lib/format";
+import { clip, plural, sentence } from "../lib/format";
 import { notify } from "../state/notices";
 
 export interface Selection {
@@ -49,8 +49,10 @@ export async function actOnEach(
   noun: string,
   act: (id: string) => Promise<unknown>,
 ): Promise<void> {
-  const failures: unknown[] = [];
-  for (const id of ids) await act(id).catch((error: unknown) => failures.push(error));
+  const failures: string[] = [];
+  for (const id of ids) await act(id).catch((error: unknown) => failures.push(`${clip(id, 60)}: ${sentence(error)}`));
   if (failures.length < ids.length) notify(`${done} ${plural(ids.length - failures.length, noun)}.`);
-  if (failures.length > 0) notify(`${plural(failures.length, noun)} failed. ${sentence(failures[0])}`, true);
+  if (failures.length > 0) notify(`Not ${done.toLowerCase()}: ${plural(failures.length, noun)}.\n${failures.slice(0, 3).join("\n")}`, true);
+  // The button that had the focus may go with its row.
+  if (!document.activeElement?.closest("dialog, .page-head, .selection-bar")) document.activeElement?.closest<HTMLElement>(".scrolls")?.focus({ preventScroll: true });
 }

@@ -8,7 +8,11 @@ import { clip, count, localTime, plural, relative } from "../lib/format";
 import { instanceLink } from "../state/route";
 
 const FIRST_MEMBERS = 50;
-const FIRST_CHARACTERS = 2000;
+const FIRST_CHARACTERS = 240;
+
+const TURNS_TEXT = /[\u202a-\u202e\u2066-\u2069]/g;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16)}`;
 
 function kindOf(value: Json): string {
   if (isExact(value)) return "number";
@@ -18,7 +22,11 @@ function kindOf(value: Json): string {
 /** On one line. */
 export function Value({ value, length = 80 }: { value: Json | undefined; length?: number }): VNode {
   if (value === undefined) return <span class="muted">–</span>;
-  return <bdi class={`value ${kindOf(value)}`}>{clip(JSON.stringify(value), length)}</bdi>;
+  return (
+    <bdi class={`value ${kindOf(value)}`}>
+      {clip(JSON.stringify(value), length).replace(TURNS_TEXT, escaped)}
+    </bdi>
+  );
 }
 
 function Leaf({ value }: { value: Json }): VNode {

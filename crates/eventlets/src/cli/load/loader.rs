@@ -8,9 +8,12 @@ use eventlets_connect::Settings;
 use eventlets_engine::{App, Prototype, Remotes, Tables, Watch};
 use eventlets_epl::{Compiler, Purpose};
 use eventlets_expr::Filter;
-use eventlets_model::{Diagnostic, Place};
+use eventlets_model::Diagnostic;
+use eventlets_policy::{Policies, Source};
 use eventlets_replay::Watchdog;
 
+use super::domain::Domain;
+use super::functions::Functions;
 use super::table;
 use super::tree::Tree;
 use crate::cli::args::Budgets;
@@ -20,11 +23,12 @@ use crate::native::Compiled;
 const MIN_LOAD_TIME: Duration = Duration::from_secs(5);
 const SETTINGS: &str = "eventlets.toml";
 const MAX_EPL_BYTES: usize = 64 << 20;
+const MAX_DPL_BYTES: usize = 4 << 20;
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// Files of an app that this version cannot run, and so must not pass over.
-const UNSUPPORTED: [(&str, &str); 4] =
-    [("ts", "TypeScript"), ("dpl", "policies"), ("rq", "stream SPARQL"), ("bpmn", "BPMN models")];
+const UNSUPPORTED: [(&str, &str); 3] =
+    [("ts", "TypeScript"), ("rq", "stream SPARQL"), ("bpmn", "BPMN models")];
 
 fn extension(name: &str) -> String {
     name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
@@ -47,7 +51,10 @@ pub(super) fn is_script(name: &str) -> bool {
     ["js", "mjs"].contains(&extension(name).as_str())
 }
 
-pub(super) struct Loader {
+pub(super) struct Loader<'a> {
+    compiled: &'a [Compiled],
+    /// Whether a server will compile it, with a binary and other files of its own.
+    pub is_for_elsewhere: bool,
     /// The path, stem and text of each file of EPL.
     pub queries: Vec<(String, String, String, Purpose)>,
     budgets: Budgets,
@@ -55,16 +62,28 @@ pub(super) struct Loader {
     pub prototypes: Vec<Prototype>,
     tables: Tables,
     settings: Settings,
+    domain: Domain,
+    policies: Option<Policies>,
+    /// The scripts that are no eventlets, and those that something uses.
+    helpers: Vec<String>,
+    imported: BTreeSet<String>,
     pub errors: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
     /// What scripts logged while loading.
     pub log: Vec<String>,
 }
 
-impl Loader {
-    pub fn new(compiled: &[Compiled], budgets: Budgets, on_stuck: fn(&str)) -> Self {
-        let (prototypes, tables, settings, errors, warnings, log) = Default::default();
+impl<'a> Loader<'a> {
+    pub fn new(compiled: &'a [Compiled], budgets: Budgets, on_stuck: fn(&str)) -> Self {
+        let (prototypes, tables, settings, domain, helpers, imported, errors, warnings, log) =
+            Default::default();
         let mut loader = Self {
+            compiled,
+            is_for_elsewhere: false,
+            domain,
+            policies: None,
+            helpers,
+            imported,
             queries: Vec::new(),
             budgets,
             on_stuck,
@@ -75,7 +94,8 @@ impl Loader {
             warnings,
             log,
         };
-        for Compiled(compile) in compiled {
+        for part in compiled {
+            let Compiled::Eventlet(compile) = part else { continue };
             let prototype = loader.attempt(compile(budgets.hook_time));
             loader.prototypes.extend(prototype);
         }
@@ -90,13 +110,67 @@ impl Loader {
         let result = self.scripts(tree);
         self.attempt(result);
         self.read_tables(tree);
+        if self.errors.is_empty() && !(self.prototypes.is_empty() && self.domain.policies.is_empty()) {
+            self.warnings.extend(self.helpers.iter().filter(|name| !self.imported.contains(*name)).map(
+                |name| {
+                    let path = tree.path_of(name);
+                    Diagnostic::new(format!(
+                        "{path} is not used: it has no `export default class`, and nothing imports it"
+                    ))
+                },
+            ));
+        }
     }
 
     pub fn read_tables(&mut self, tree: &dyn Tree) {
+        let known = self.errors.len();
         for part in [Self::tables, Self::settings] {
             let result = part(self, tree);
             self.attempt(result);
         }
+        let result = if self.errors.len() == known { self.domain(tree) } else { Ok(()) };
+        // Against a model that did not load, every policy would be wrong.
+        if self.attempt(result).is_none() || self.errors.len() > known {
+            self.domain.policies.clear();
+        }
+    }
+
+    pub fn has_source(&self) -> bool {
+        !(self.prototypes.is_empty() && self.queries.is_empty() && self.domain.policies.is_empty())
+    }
+
+    /// Top-level code runs under the watch, for as long as the watchdog lives.
+    fn watched(&self) -> Result<(eventlets_js::Budget, Arc<Watch>, Watchdog), Diagnostic> {
+        let (Budgets { hook_time, hook_memory }, watch) = (self.budgets, Arc::<Watch>::default());
+        let load_time = Duration::from_millis(hook_time as u64).max(MIN_LOAD_TIME);
+        let watchdog = Watchdog::start(vec![watch.clone()], load_time, self.on_stuck)
+            .map_err(|error| Diagnostic::new(error.to_string()))?;
+        Ok((eventlets_js::Budget { time_ms: hook_time, memory_bytes: hook_memory }, watch, watchdog))
+    }
+
+    fn domain(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
+        if self.domain.file.1.is_empty() {
+            return Ok(());
+        }
+        let ((budget, watch, _watchdog), Self { compiled, is_for_elsewhere, .. }) = (self.watched()?, &*self);
+        let mut functions = Functions {
+            tree,
+            compiled,
+            budget,
+            watch: &watch,
+            is_for_elsewhere: *is_for_elsewhere,
+            modules: Default::default(),
+        };
+        self.domain.read(&mut functions, &self.tables, &self.settings)?;
+        self.imported.extend(functions.modules.values().flat_map(|module| module.files()).map(str::to_owned));
+        Ok(())
+    }
+
+    pub fn compile_policies(&mut self) {
+        let model = std::mem::take(&mut self.domain.model);
+        let policies = Policies::compile(model, &self.domain.policies, &mut self.errors, &mut self.warnings);
+        self.prototypes.extend(policies.prototypes());
+        self.policies = Some(policies);
     }
 
     /// Queries can read tables, so they come last.
@@ -128,18 +202,21 @@ impl Loader {
             services: services.keys().cloned().collect(),
             tables: tables.keys().cloned().collect(),
         };
-        let app = App::new(self.prototypes, self.tables).map_err(|error| vec![error])?;
-        Ok((Arc::new(app.with_remotes(remotes)), self.settings))
+        // Without the policies and queries, the eventlets that contexts list are not all there.
+        let assigned =
+            self.policies.as_ref().map_or(Ok(()), |_| self.domain.assign_contexts(&mut self.prototypes));
+        let app = assigned
+            .and_then(|()| {
+                App::new(self.prototypes, self.tables)?
+                    .with_remotes(remotes)
+                    .with_contexts(self.domain.contexts)
+            })
+            .map_err(|error| vec![error])?;
+        Ok((Arc::new(self.policies.into_iter().fold(app, App::with_annex)), self.settings))
     }
 
     fn scripts(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
-        let Budgets { hook_time, hook_memory } = self.budgets;
-        let (budget, watch) =
-            (eventlets_js::Budget { time_ms: hook_time, memory_bytes: hook_memory }, Arc::<Watch>::default());
-        let load_time = Duration::from_millis(hook_time as u64).max(MIN_LOAD_TIME);
-        let _watchdog = Watchdog::start(vec![watch.clone()], load_time, self.on_stuck)
-            .map_err(|error| Diagnostic::new(error.to_string()))?;
-        let (mut imported, mut helpers) = (BTreeSet::new(), Vec::new());
+        let (budget, watch, _watchdog) = self.watched()?;
         for name in tree.entries().into_iter().filter(|name| !name.ends_with(".d.ts")) {
             if let Some((_, what)) = UNSUPPORTED.iter().find(|(known, _)| *known == extension(&name)) {
                 self.errors.push(Diagnostic::new(format!(
@@ -151,25 +228,21 @@ impl Loader {
                 self.queries.extend(text.map(|text| {
                     (tree.path_of(&name), name[..name.len() - ".epl".len()].to_owned(), text, Purpose::App)
                 }));
+            } else if extension(&name) == "dpl" {
+                let (path, stem) = (tree.path_of(&name), name[..name.len() - ".dpl".len()].to_owned());
+                let text = self.attempt(read_text(tree, &name, MAX_DPL_BYTES));
+                self.domain.policies.extend(text.map(|text| Source { path, stem, text }));
             } else if is_script(&name)
                 && let Some(loaded) = self.attempt(eventlets_js::load(tree, &name, budget, &watch))
             {
                 self.log.extend(loaded.log);
                 self.warnings.extend(loaded.warnings);
-                imported.extend(loaded.imports);
+                self.imported.extend(loaded.imports);
                 match loaded.prototype {
                     Some(prototype) => self.prototypes.push(prototype),
-                    None => helpers.push(name),
+                    None => self.helpers.push(name),
                 }
             }
-        }
-        if self.errors.is_empty() && !self.prototypes.is_empty() {
-            self.warnings.extend(helpers.iter().filter(|name| !imported.contains(*name)).map(|name| {
-                Diagnostic::new(format!(
-                    "{} is not used: it has no `export default class`, and nothing imports it",
-                    tree.path_of(name)
-                ))
-            }));
         }
         Ok(())
     }
@@ -205,13 +278,9 @@ impl Loader {
         if !tree.has(SETTINGS) {
             return Ok(());
         }
-        let path = tree.path_of(SETTINGS);
-        let text = read_text(tree, SETTINGS, MAX_SETTINGS_BYTES)?;
-        // The line itself is not shown: someone may have written a secret on it.
-        let at = |offset, message: String| {
-            Diagnostic::at(Place { line_text: None, ..Place::in_source(&path, &text, offset) }, message)
-        };
-        self.settings = Settings::parse(&text).map_err(|mistake| at(mistake.offset, mistake.message))?;
+        self.domain.file = (tree.path_of(SETTINGS), read_text(tree, SETTINGS, MAX_SETTINGS_BYTES)?);
+        let (text, at) = (&self.domain.file.1, |offset, message| self.domain.at(offset, message));
+        self.settings = Settings::parse(text).map_err(|mistake| at(mistake.offset, mistake.message))?;
         let find = |part: &str| text.find(part).unwrap_or(0);
         for (name, sink) in &self.settings.sinks {
             Filter::parse(&sink.filter).map_err(|error| {

@@ -1,5 +1,7 @@
 //! Loads an app from its files.
 
+mod domain;
+mod functions;
 mod loader;
 mod table;
 mod tree;
@@ -40,6 +42,7 @@ pub(super) fn load(
     let mut loader = Loader::new(compiled, budgets, give_up_on);
     tree.iter().for_each(|tree| loader.read(tree));
     loader.compile_queries();
+    loader.compile_policies();
     loader.log.iter().for_each(terminal::say);
     loader.warnings.iter().for_each(terminal::warning);
     if let Some(path) = path.filter(|_| loader.prototypes.is_empty() && loader.errors.is_empty()) {
@@ -71,8 +74,9 @@ pub(super) fn load_query(epl: &str, tables_of: Option<&Path>) -> Result<Loaded, 
 #[cfg(feature = "server")]
 pub(super) fn contents(compiled: &[Compiled], path: &Path) -> Result<Contents, Stop> {
     let (tree, mut loader) = (open(path, true)?, Loader::new(compiled, Budgets::AMPLE, give_up_on));
+    loader.is_for_elsewhere = true;
     loader.read(&tree);
-    if loader.prototypes.is_empty() && loader.queries.is_empty() && loader.errors.is_empty() {
+    if !loader.has_source() && loader.errors.is_empty() {
         return Err(no_eventlet(path));
     }
     loader.finish().map_err(Stop::Errors)?;
@@ -90,6 +94,7 @@ pub(super) fn load_contents(
     let mut loader = Loader::new(compiled, budgets, |_| {});
     loader.read(&tree::InMemory(contents));
     loader.compile_queries();
+    loader.compile_policies();
     let mut warnings = std::mem::take(&mut loader.warnings);
     let growth = loader.prototypes.iter().flat_map(|prototype| prototype.program.growth());
     warnings.extend(growth.take(50));
@@ -103,6 +108,7 @@ fn open(path: &Path, keeps_contents: bool) -> Result<OnDisk, String> {
 }
 
 fn no_eventlet(path: &Path) -> Stop {
-    let kinds = "a .js file with `export default class Name { ... }`, or an .epl file with a `select`";
+    let kinds =
+        "a .js file with `export default class Name { ... }`, an .epl file with a `select`, or a .dpl file";
     format!("{} has no eventlet: that is {kinds}", path.display()).into()
 }

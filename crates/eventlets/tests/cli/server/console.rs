@@ -98,3 +98,19 @@ fn a_trace_ends_where_it_is_told() {
     let trace = server.get(&format!("/v1/eventlets/A/instances/1/trace?to={}&limit=1", START + 3000));
     assert_eq!([&trace["steps"][0]["event"]["n"], &trace["omitted"]], [2, 3]);
 }
+
+#[test]
+fn a_request_that_changes_nothing_adds_to_no_latency() {
+    let folder = Folder::with_class(KEEPER);
+    let server = Server::start(&folder, "app.js");
+    let repeated = server.with("idempotency-key", "same");
+    (0..2).for_each(|_| _ = repeated.publish(json!({ "id": 1 })));
+    let series = |part: &str| server.metric(&format!(r#"latency_seconds_{part}{{eventlet="A"}}"#));
+    super::harness::wait_for("the first", || series("count") == 1.0);
+    let before = series("sum");
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    let start = std::time::Instant::now();
+    server.publish(json!({ "id": 1 }));
+    super::harness::wait_for("the second", || series("count") == 2.0);
+    assert!(series("sum") - before <= start.elapsed().as_secs_f64() + 1e-5);
+}

@@ -9,6 +9,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 import type { Finding, Findings } from "../../api/types";
+import { withNewlines } from "../../state/draft";
 import { type Known, completion } from "./completion";
 import { look } from "./look";
 
@@ -51,8 +52,6 @@ function marks(state: EditorState, file: string, { errors, warnings }: Findings)
     };
   return [...errors.flatMap(mark("error")), ...warnings.flatMap(mark("warning"))];
 }
-
-const withNewlines = (text: string): string => text.replace(/\r\n?/g, "\n");
 
 export function CodeEditor(props: Props): VNode {
   const { file, text, findings, spot } = props;

@@ -6,7 +6,7 @@ import { useLoad } from "../../lib/useLoad";
 import { notify } from "../../state/notices";
 import { takePulse } from "../../state/pulse";
 import { Dialog } from "../../ui/Dialog";
-import { Await, Callout } from "../../ui/feedback";
+import { Await, Callout, Message } from "../../ui/feedback";
 import { Facts } from "../../ui/layout";
 import { Differences } from "./Differences";
 
@@ -39,7 +39,7 @@ function Plan({ added, changed, removed, migrated, warnings }: Deployment): VNod
       />
       {warnings.map((warning) => (
         <Callout key={warning} tone="warn">
-          {warning.split("\n")[0]}
+          <Message text={warning.split("\n")[0] ?? ""} />
         </Callout>
       ))}
     </>

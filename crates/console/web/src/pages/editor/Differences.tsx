@@ -6,7 +6,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 
 import type { Files } from "../../api/types";
 import { Badge } from "../../ui/feedback";
-import { ROLES, fileOf, isSame } from "./draft";
+import { ROLES, fileOf, isSame } from "../../state/draft";
 import { look } from "./look";
 
 function Lines({ file, before, after }: { file: string; before: string; after: string }): VNode {

@@ -96,7 +96,7 @@ export function DryRun({
   });
   const actions = (
     <>
-      {isStale && <Badge tone="warn">edited since</Badge>}
+      {isStale && <Badge tone="warn">the files have changed since</Badge>}
       <select aria-label="How far back" onChange={(event) => setSpan(event.currentTarget.value)}>
         <Options choices={SPANS} chosen={span} />
       </select>

@@ -16,7 +16,7 @@ import { Page } from "../../ui/layout";
 import { CodeEditor, type Spot } from "./CodeEditor";
 import type { Known } from "./completion";
 import { DeployDialog } from "./DeployDialog";
-import { ROLES, conflicts, draft, drafted, edit, fileOf } from "./draft";
+import { ROLES, conflicts, draft, drafted, edit, fileOf } from "../../state/draft";
 import { DryRun } from "./DryRun";
 import { FileList, addFile } from "./FileList";
 import { Problems } from "./Problems";
@@ -145,6 +145,9 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
   return (
     <Page title="Editor" badge={badge} actions={actions}>
       {clashWarning}
+      {asked !== undefined && asked !== open && !changes.has(asked) && (
+        <Callout tone="info">The app has no file {asked}.</Callout>
+      )}
       {open === undefined ? (
         <Start deployed={app.files} />
       ) : (

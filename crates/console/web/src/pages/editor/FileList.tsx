@@ -7,7 +7,7 @@ import { VERBATIM } from "../../lib/forms";
 import { go, link } from "../../state/route";
 import { Dialog } from "../../ui/Dialog";
 import { Field } from "../../ui/layout";
-import { draft, drafted, edit, fileOf } from "./draft";
+import { draft, drafted, edit, fileOf } from "../../state/draft";
 import { template } from "./templates";
 
 export function addFile(deployed: Files, name: string): void {

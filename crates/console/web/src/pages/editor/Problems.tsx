@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 
 import type { Finding, Findings } from "../../api/types";
 import type { Loaded } from "../../lib/useLoad";
-import { Failure } from "../../ui/feedback";
+import { Failure, Message } from "../../ui/feedback";
 
 export function Problems({
   check,
@@ -30,7 +30,7 @@ export function Problems({
             </button>{" "}
           </>
         )}
-        {finding.message}
+        <Message text={finding.message} />
       </span>
     </li>
   );

@@ -28,7 +28,9 @@ export interface Known {
 }
 
 const snippets = (entries: Entry[], type: string): Completion[] =>
-  entries.map(([label, snippet, info]) => snippetCompletion(snippet, { label, info, type, boost: 10 }));
+  entries.map(([label, snippet, info]) =>
+    snippetCompletion(snippet, { label, info, type: label === snippet ? "property" : type, boost: 10 }),
+  );
 
 const named = (labels: Iterable<string>, type: string, detail?: string): Completion[] =>
   [...new Set(labels)].map((label) => ({ label, type, detail }));

@@ -23,7 +23,7 @@ export function EventTable({
     <div class="event-table">
       <Table
         label="Events found"
-        columns={["Time", "Type", "Attributes", namesPublishers ? "From" : "Kind", ACTIONS_HEADING]}
+        columns={["Time", "Type", "Attributes", namesPublishers ? "Publisher" : "Kind", ACTIONS_HEADING]}
       >
         {events.map((details) => (
           <tr key={details.event.$id}>

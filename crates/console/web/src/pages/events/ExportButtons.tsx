@@ -17,7 +17,12 @@ const FORMATS = {
   CSV: {
     file: "events.csv",
     type: "text/csv",
-    write: (all: EventDetails[]) => toCsv(all.map(({ event, time }) => ({ $time: time, ...event }))),
+    write: (all: EventDetails[]) =>
+      toCsv(
+        all.map(({ event, time }) =>
+          Object.assign({ $time: time }, event, { $time: time }, "$time" in event && { $time_: event.$time }),
+        ),
+      ),
   },
   "JSON Lines": {
     file: "events.jsonl",
@@ -43,7 +48,7 @@ export function ExportButtons({ query }: { query: Query }): VNode {
         MAX_EVENTS,
         leaving.current.signal,
       );
-      if (items.length === 0) return notify("There are no events to export.");
+      if (items.length === 0) return notify("There are no events to export.", true);
       save(file, new Blob([write(items.reverse())], { type }));
       if (next === null) notify(`Exported ${plural(items.length, "event")}.`);
       else

@@ -53,6 +53,8 @@ export function PublishDialog({ title = "Publish events", text, afterwards, clos
   const act = async (field: (name: string) => string): Promise<void> => {
     const body = field("events");
     checkJson(body);
+    if (!/^\s*[[{<]/.test(body) && !body.trim().includes("\n"))
+      throw new Error("Put a line with the names of its columns above this row, such as type,id,temp.");
     if (attempt.current.body !== body)
       attempt.current = { body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     const { accepted, late, rejected } = await call<Receipt>("POST", "events", {
@@ -60,10 +62,14 @@ export function PublishDialog({ title = "Publish events", text, afterwards, clos
       headers: { "idempotency-key": attempt.current.key },
     });
     const [first] = rejected;
-    if (accepted === 0)
+    if (accepted === 0) {
+      // The text is still here to be mended, so it needs no dead letter.
+      if (may.value.admin)
+        for (const { id } of rejected) await call("DELETE", `dead-letters/${id}`).catch(() => undefined);
       throw new Error(
-        first ? `Line ${first.line} became a dead letter: ${first.error}` : "The text holds no event.",
+        first ? `Nothing was published. Line ${first.line}: ${first.error}` : "The text holds no event.",
       );
+    }
     notify(`Published ${plural(accepted, "event")}${late ? `, ${late} of them late` : ""}.`);
     if (first)
       notify(
@@ -78,7 +84,7 @@ export function PublishDialog({ title = "Publish events", text, afterwards, clos
       : "";
   return (
     <Dialog title={title} verb="Publish" act={act} close={close} isWide>
-      <Field label="Events" hint={`JSON, JSON Lines, CSV or XML.${hint}`}>
+      <Field label="Events" hint={`JSON, JSON Lines, XML, or CSV with a header line above its rows.${hint}`}>
         <textarea
           name="events"
           rows={8}

@@ -1,16 +1,17 @@
 import { Boxes, RefreshCw, Search, SearchX } from "lucide-preact";
 import type { VNode } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 
-import { type Json, isFields, keyText } from "../../api/json";
+import { type Json, isFields, keyText, parse, plain } from "../../api/json";
 import { eventletPath, getPage } from "../../api/routes";
 import type { Eventlet, Instance } from "../../api/types";
 import { clip, count } from "../../lib/format";
 import { submitting } from "../../lib/forms";
-import { usePages } from "../../lib/usePages";
+import { useLoad } from "../../lib/useLoad";
+import { type PageSource, gather, usePages } from "../../lib/usePages";
 import { route, setQuery } from "../../state/route";
 import { may } from "../../state/session";
-import { Await, Empty, MoreRows, Status } from "../../ui/feedback";
+import { Await, Empty, Failure, MoreRows, Status } from "../../ui/feedback";
 import { Field, Options, Table } from "../../ui/layout";
 import { QueryInput } from "../../ui/QueryInput";
 import { type Selection, useSelection } from "../../ui/selection";
@@ -18,6 +19,7 @@ import { InstanceLink, Time, Value } from "../../ui/values";
 import { InstanceCommands } from "./commands";
 
 const MAX_STATE_COLUMNS = 6;
+const MAX_SELECTED = 10_000;
 const STATUSES = [
   ["", "Live"],
   ["active", "Active"],
@@ -29,6 +31,19 @@ const STATUSES = [
 
 function member(state: Json, name: string): Json | undefined {
   return isFields(state) && Object.hasOwn(state, name) ? state[name] : undefined;
+}
+
+/** The server joins the parts of a compound key with NUL. One may be typed as it is shown, whole or in part. */
+function storedPrefix(typed: string): string {
+  for (const ending of typed.startsWith("[") ? ["", "]", '"]', '""]'] : []) {
+    try {
+      const parts = parse(typed + ending);
+      if (Array.isArray(parts)) return parts.map(plain).join("\0");
+    } catch {
+      continue;
+    }
+  }
+  return typed;
 }
 
 function Rows({
@@ -78,6 +93,40 @@ function Rows({
   );
 }
 
+interface BarProps {
+  eventlet: string;
+  selection: Selection;
+  /** The search, if all its rows so far are selected and it has more. */
+  source?: PageSource<Instance>;
+  done: () => void;
+}
+
+function SelectionBar({ eventlet, selection, source, done }: BarProps): VNode {
+  const [wantsAll, setWantsAll] = useState(false);
+  const all = useLoad([wantsAll], async (signal) =>
+    wantsAll && source ? gather(source, MAX_SELECTED, signal) : undefined,
+  );
+  const keys = all.data?.items.map(({ key }) => keyText(key)) ?? selection.chosen;
+  return (
+    <div class="selection-bar" role="group" aria-label="Selection">
+      <strong>
+        {all.data?.next && "The first "}
+        {count(keys.length)} selected
+      </strong>
+      <InstanceCommands eventlet={eventlet} keys={keys} done={done} />
+      {source && !all.data && (
+        <button class="quiet" aria-busy={wantsAll} onClick={() => setWantsAll(true)}>
+          Select all that match
+        </button>
+      )}
+      <button class="quiet" onClick={selection.clear}>
+        Clear
+      </button>
+      <Failure error={all.error} retry={all.reload} />
+    </div>
+  );
+}
+
 /** `changes` counts the commands that were given around it. */
 export function InstanceList({
   eventlet: { name, key, instances },
@@ -88,11 +137,13 @@ export function InstanceList({
 }): VNode {
   const { prefix = "", filter = "", status = "" } = route.value.query;
   const query = { prefix, filter, status };
-  const pages = usePages<Instance>(
-    [query],
-    (signal, at) => getPage(`${eventletPath(name)}/instances`, "instances", signal, { ...query, ...at }),
-    { everyMs: 2000, isCostly: true },
-  );
+  const source: PageSource<Instance> = (signal, at) =>
+    getPage(`${eventletPath(name)}/instances`, "instances", signal, {
+      ...query,
+      prefix: key.length > 1 ? storedPrefix(prefix) : prefix,
+      ...at,
+    });
+  const pages = usePages([query], source, { everyMs: 2000, isCostly: true });
   const { reload } = pages;
   useEffect(() => (changes > 0 ? reload() : undefined), [changes, reload]);
   const selection = useSelection(pages.data?.items.map((each) => keyText(each.key)) ?? []);
@@ -161,13 +212,17 @@ export function InstanceList({
       </Await>
       <MoreRows pages={pages} />
       {selection.chosen.length > 0 && (
-        <div class="selection-bar" role="group" aria-label="Selection">
-          <strong>{count(selection.chosen.length)} selected</strong>
-          <InstanceCommands eventlet={name} keys={selection.chosen} done={reload} />
-          <button class="quiet" onClick={selection.clear}>
-            Clear
-          </button>
-        </div>
+        <SelectionBar
+          key={JSON.stringify([query, selection.chosen.length])}
+          eventlet={name}
+          selection={selection}
+          source={
+            selection.chosen.length === pages.data?.items.length && pages.data.next !== null
+              ? source
+              : undefined
+          }
+          done={reload}
+        />
       )}
     </section>
   );

@@ -132,7 +132,9 @@ function EventletView({ name, names }: { name: string; names: string[] }): VNode
         {(data) => (
           <>
             <Declaration eventlet={data} />
-            <LiveCharts eventlet={name} />
+            <div class="where-roomy">
+              <LiveCharts eventlet={name} />
+            </div>
             <InstanceList eventlet={data} changes={changes} />
             {dialog === "instantiate" && <InstantiateDialog eventlet={data} done={done} close={close} />}
             {dialog && dialog !== "instantiate" && (

@@ -3,12 +3,12 @@ import type { VNode } from "preact";
 import { type Json, isFields, parse } from "../../api/json";
 import { callInstance } from "../../api/routes";
 import type { Eventlet } from "../../api/types";
+import { plural, sentence } from "../../lib/format";
 import { VERBATIM } from "../../lib/forms";
 import { notify } from "../../state/notices";
 import { go, instanceLink } from "../../state/route";
 import { Dialog } from "../../ui/Dialog";
 import { Field } from "../../ui/layout";
-import { actOnEach } from "../../ui/selection";
 
 const VALIDITY = [
   ["timeout", "Timeout", "5m"],
@@ -60,12 +60,22 @@ export function InstantiateDialog({
     const [first, ...rest] = new Set(keys);
     if (first === undefined) throw new Error("Give at least one key.");
     const put = (key: string): Promise<unknown> => callInstance("PUT", { eventlet: name, key }, "", { body });
-    // What is wrong with the form shows with the first, while the form is still there.
-    await put(first);
-    if (rest.length > 0)
-      await actOnEach([first, ...rest], "Instantiated", "instance", async (key) => key === first || put(key));
-    else notify("Instantiated 1 instance.");
-    done();
+    try {
+      for (const [place, key] of [first, ...rest].entries()) {
+        await put(key).catch((error: unknown) => {
+          const earlier =
+            place > 0
+              ? `\nThe ${plural(place, "key")} before it worked. Going over them again does no harm.`
+              : "";
+          throw new Error(`${rest.length > 0 ? `At ${key}: ` : ""}${sentence(error)}${earlier}`, {
+            cause: error,
+          });
+        });
+      }
+    } finally {
+      done();
+    }
+    notify(`Instantiated ${plural(rest.length + 1, "instance")}.`);
     if (rest.length === 0 && fixedKey === undefined) go(instanceLink({ eventlet: name, key: first }));
   };
   const keyHint =

@@ -1,6 +1,6 @@
-import { ArrowDownToLine, Boxes, Globe, Plug, Radio } from "lucide-preact";
+import { ArrowDownToLine, Boxes, Globe, Plug, Radio, ZoomIn, ZoomOut } from "lucide-preact";
 import type { VNode } from "preact";
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 
 import { get } from "../../api/http";
 import type { Network, Part } from "../../api/types";
@@ -18,7 +18,6 @@ import { trafficOf } from "./traffic";
 const ICONS = { http: Globe, source: Plug, eventlet: Boxes, sink: ArrowDownToLine, output: Radio };
 /** More would be slow to lay out, and too small to read. */
 const MAX_PARTS = 60;
-const LEAST_SCALE = 0.7;
 
 function Box({ part, x, y }: { part: Part; x: number; y: number }): VNode {
   const [{ title, href, about, figures, trouble }, Icon] = [trafficOf(part), ICONS[part.kind]];
@@ -88,14 +87,15 @@ function Picture({ network, sought }: { network: Network; sought: string }): VNo
     return shown.size > 0 ? arrange(network, shown) : { width: 0, height: 0, boxes: [], arrows: [] };
   }, [network, sought]);
   const { width, height, boxes, arrows } = drawing;
+  const [isFitted, setFitted] = useState(true);
   return (
     <div class="card">
-      <div class="network scrolls">
+      <div class={isFitted ? "network scrolls fitted" : "network scrolls"}>
         <svg
           viewBox={`0 0 ${width} ${height}`}
           role="group"
           aria-label="The app's network"
-          style={{ maxWidth: `${width}px`, minWidth: `${width * LEAST_SCALE}px` }}
+          style={{ maxWidth: `${width}px`, minWidth: `${width}px` }}
         >
           <marker
             id="head"
@@ -130,6 +130,19 @@ function Picture({ network, sought }: { network: Network; sought: string }): VNo
             {boxes.length} of {count(network.parts.length)} parts
           </span>
         )}
+        <button onClick={() => setFitted(!isFitted)}>
+          {isFitted ? (
+            <>
+              <ZoomIn />
+              Actual size
+            </>
+          ) : (
+            <>
+              <ZoomOut />
+              Fit
+            </>
+          )}
+        </button>{" "}
       </div>
     </div>
   );

@@ -44,8 +44,9 @@ export function trafficOf({ kind, name }: Part): Traffic {
       };
     }
     case "eventlet": {
-      const { events: taken, published: given, errors } = sample?.eventlets.get(name) ?? {};
-      const about = plural(named(stats?.eventlets)?.instances ?? 0, "instance") + (errors ? ", failing" : "");
+      const { events: taken, published: given } = sample?.eventlets.get(name) ?? {};
+      const { instances = 0, deadLetters = 0 } = named(stats?.eventlets) ?? {};
+      const about = plural(instances, "instance") + (deadLetters ? `, ${plural(deadLetters, "error")}` : "");
       const figures = `${rate(taken)} in · ${rate(given)} out`;
       return {
         title: name,
@@ -54,7 +55,7 @@ export function trafficOf({ kind, name }: Part): Traffic {
         figures,
         taken,
         given,
-        trouble: errors ? "Hooks are failing" : null,
+        trouble: deadLetters ? "Hooks have failed since the server started" : null,
       };
     }
     case "sink": {

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import type { Eventlet } from "../../api/types";
-import { count, duration, rate } from "../../lib/format";
+import { clip, count, duration, rate } from "../../lib/format";
 import { VERBATIM } from "../../lib/forms";
 import { latest, reading, samples } from "../../state/pulse";
 import { eventletLink, link } from "../../state/route";
@@ -35,7 +35,7 @@ function Row({
     <tr>
       <th scope="row">
         <a href={eventletLink(name)}>
-          <bdi>{name}</bdi>
+          <bdi title={name}>{clip(name, 32)}</bdi>
         </a>
       </th>
       <td>

@@ -44,6 +44,21 @@ function OpenLetters(): VNode | null {
   );
 }
 
+function BrokenConnectors(): VNode | null {
+  const { sources = [], sinks = [] } = reading.value ?? {};
+  const broken = [
+    ...sources.map((each) => ({ ...each, kind: "source" })),
+    ...sinks.map((each) => ({ ...each, kind: "sink" })),
+  ].filter(({ error }) => error);
+  if (broken.length === 0) return null;
+  return (
+    <Callout tone="warn">
+      <strong>Failing:</strong> {clip(broken.map(({ kind, name }) => `the ${kind} ${name}`).join(", "), 300)}.
+      The causes are below.
+    </Callout>
+  );
+}
+
 export function OverviewPage(): VNode {
   const eventlets = useLoad([], listEventlets, { everyMs: 2000 });
   return (
@@ -51,6 +66,7 @@ export function OverviewPage(): VNode {
       <Await loaded={eventlets}>
         {(all) => (
           <>
+            <BrokenConnectors />
             <OpenLetters />
             {all.length === 0 ? (
               <HowToBegin />

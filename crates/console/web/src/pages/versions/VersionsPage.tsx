@@ -4,12 +4,12 @@ import { useState } from "preact/hooks";
 
 import { call, get, hasStatus } from "../../api/http";
 import type { DeployedApp, Deployment, Files, Versions } from "../../api/types";
-import { clip } from "../../lib/format";
+import { clip, plural } from "../../lib/format";
 import { useLoad } from "../../lib/useLoad";
 import { appVersion } from "../../state/pulse";
 import { go, link, route } from "../../state/route";
 import { may } from "../../state/session";
-import { Await, Badge } from "../../ui/feedback";
+import { Await, Badge, Callout } from "../../ui/feedback";
 import { Card, Page, Table } from "../../ui/layout";
 import { NothingDeployed } from "../../ui/NothingDeployed";
 import { Time } from "../../ui/values";
@@ -71,6 +71,21 @@ function Version({ version, current }: { version: number; current: number }): VN
   );
 }
 
+function summary(eventlets: string[], before: string[] = []): string {
+  const without = (names: string[], others: Set<string>): string =>
+    clip(
+      names
+        .filter((name) => !others.has(name))
+        .slice(0, 20)
+        .join(", "),
+      80,
+    );
+  const [added, removed] = [without(eventlets, new Set(before)), without(before, new Set(eventlets))];
+  return [plural(eventlets.length, "eventlet"), added && `adds ${added}`, removed && `removes ${removed}`]
+    .filter(Boolean)
+    .join("; ");
+}
+
 function List({ current, versions }: Versions): VNode {
   const chosen =
     versions.find(({ version }) => String(version) === route.value.query.version)?.version ?? current;
@@ -92,7 +107,9 @@ function List({ current, versions }: Versions): VNode {
                   `Version ${version}`
                 )}{" "}
                 {version === current && <Badge tone="good">running</Badge>}
-                <small class="line">{clip(eventlets.slice(0, 50).join(", "), 120) || "No eventlets"}</small>
+                <small class="line">
+                  {summary(eventlets, versions.find((other) => other.version === version - 1)?.eventlets)}
+                </small>
               </th>
               <td>
                 <Time time={time} />
@@ -107,9 +124,13 @@ function List({ current, versions }: Versions): VNode {
 }
 
 export function VersionsPage(): VNode {
+  const asked = route.value.query.version;
   const versions = useLoad([appVersion.value], (signal) => get<Versions>("app/versions", signal));
   return (
     <Page title="Versions">
+      {asked !== undefined && versions.data?.versions.every(({ version }) => String(version) !== asked) && (
+        <Callout tone="info">Version {asked} is not among the last 50.</Callout>
+      )}
       <Await loaded={versions}>
         {(data) => (data.versions.length > 0 ? <List {...data} /> : <NothingDeployed />)}
       </Await>

@@ -88,7 +88,8 @@ fn stages_keep_the_order_and_the_times_of_one_engine() {
     let mut send = |cluster: &Api| {
         for _ in 0..6 {
             let batch = lines((0..random.usize(1..150)).map(|_| {
-                time += random.i64(1..120);
+                // Coarse, so that timers and timeouts of different partitions fall due together.
+ time += 50 * random.i64(0..3);
                 json!({ "type": random.choice(["A", "A", "B"]), "time": time, "id": random.u8(..40), "group": random.u8(..5), "n": random.u8(..100) })
             }));
             let [ours, theirs] = [cluster, &single].map(|api| api.publish(&batch)["accepted"].take());
@@ -108,4 +109,31 @@ fn stages_keep_the_order_and_the_times_of_one_engine() {
         assert!(expected.iter().any(|event| event.contains(kind)), "no event has {kind}");
     }
     assert_eq!(published, expected);
+}
+
+#[test]
+fn what_partitions_publish_at_one_instant_keeps_the_order_of_one_queue() {
+    let eventlet = |name: &str, takes: &str, key: &str, members: &str| {
+        format!(r#"export default class {name} {{ static filter = "type IN ({takes})"; {key} {members} }}"#)
+    };
+    let fan_out = r#"onEvent(e, ctx) { ctx.setTimer("t", "1s"); this.fan(ctx); } onTimer(_, ctx) { this.fan(ctx); }
+        onRemove(_, ctx) { ctx.publish("Last", { k: ctx.key }); }
+        fan(ctx) { for (const part of "zxy") ctx.publish("Part", { k: part + ctx.key }); ctx.publish("Last", { k: ctx.key }); }"#;
+    let folder = Folder::new()
+        .file("app/a.js", eventlet("A", "'In'", "static key = 'k';", fan_out))
+        .file(
+            "app/b.js",
+            eventlet("B", "'Part'", "static key = 'k';", r#"onEvent(e, ctx) { ctx.publish("Last", e); }"#),
+        )
+        .file("app/c.js", eventlet("C", "'Last'", "", "seen = []; onEvent(e) { this.seen.push(e.k); }"));
+    let nats = Nats::one();
+    let seen = |server: Server| {
+        server.publish(lines("hbgcfdea".chars().map(|k| json!({ "type": "In", "time": START, "k": k }))));
+        server.advance("5s");
+        server.post("/v1/eventlets/A/remove");
+        server.get("/v1/eventlets/C/instances/-")["state"]["seen"].take()
+    };
+    let expected = seen(Server::start(&folder, "app --clock event"));
+    assert_eq!(expected.as_array().unwrap().len(), 72);
+    assert_eq!(seen(Server::of(&mut node(&folder, &nats, "only", "app --clock event"))), expected);
 }

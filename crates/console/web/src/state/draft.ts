@@ -1,8 +1,8 @@
 // Changes that have not been deployed. They outlast other pages, and a reload.
 import { effect, signal } from "@preact/signals";
 
-import type { FileContent, Files } from "../../api/types";
-import { stored } from "../../lib/storage";
+import type { FileContent, Files } from "../api/types";
+import { stored } from "../lib/storage";
 
 /** `null` stands for no file. */
 interface Change {
@@ -25,10 +25,14 @@ export const isSame = (a: FileContent | null, b: FileContent | null): boolean =>
 /** The server notes under this which scripts of a one-file app are only imported. */
 export const ROLES = ".role/";
 
+/** The editor knows one kind of line end. */
+export const withNewlines = (text: string): string => text.replace(/\r\n?/g, "\n");
+
 export function edit(deployed: Files, name: string, content: string | null): void {
   const next = new Map(draft.value);
   const { original } = next.get(name) ?? { original: fileOf(deployed, name) };
-  if (content === fileOf(deployed, name)) next.delete(name);
+  const present = fileOf(deployed, name);
+  if (content === (typeof present === "string" ? withNewlines(present) : present)) next.delete(name);
   else next.set(name, { original, content });
   draft.value = next;
 }
