@@ -3,6 +3,7 @@
 mod cold_chain;
 pub mod counting;
 mod tolls;
+mod visitors;
 
 /// 2026-01-01T00:00:00Z.
 const START: i64 = 1_767_225_600_000;
@@ -16,6 +17,7 @@ pub fn example_files() -> Vec<(&'static str, String)> {
     let mut files = vec![("counting/input.jsonl", String::from_utf8_lossy(&lines).into_owned())];
     files.extend(cold_chain::files());
     files.extend(tolls::files());
+    files.extend(visitors::files());
     files
 }
 

@@ -54,6 +54,7 @@ test("each role sees what it may use", async ({ page, machine }) => {
     "Instances",
     "Events",
     "Dead letters",
+    "Policies",
     "Versions",
   ]);
   await expect(page.getByRole("main").getByRole("button")).toHaveText(["Search", ""]);

@@ -161,7 +161,9 @@ impl Checker<'_> {
         let is_slip = |other: &&str| {
             let is_close =
                 strsim::damerau_levenshtein(&other.to_lowercase(), &event_type.to_lowercase()) <= 2;
-            !self.sources(id, other).is_empty() && (is_close || !is_named(other))
+            // That nobody takes a type hints at a slip, but policies' actions mostly go to sinks.
+            let is_orphan = !is_named(other) && *other != eventlets_policy::ACTION_TYPE;
+            !self.sources(id, other).is_empty() && (is_close || is_orphan)
         };
         nearest(event_type, self.publishers.keys().copied().filter(is_slip))
     }

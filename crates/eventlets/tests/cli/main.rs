@@ -2,8 +2,10 @@
 
 mod check;
 mod clock;
+mod contexts;
 mod examples;
 mod failure;
+mod policies;
 mod queries;
 mod reading;
 mod recorded;

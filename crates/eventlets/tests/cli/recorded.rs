@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, repository};
 
-fn shared(name: &str) -> Option<(PathBuf, String)> {
+pub fn shared(name: &str) -> Option<(PathBuf, String)> {
     let path = repository().join("../shared").join(name);
     let text = std::fs::read_to_string(&path).ok();
     if text.is_none() {
@@ -31,7 +31,7 @@ fn selectors_agree_with_activemq() {
     }
 }
 
-fn civil_ms(text: &str) -> i64 {
+pub fn civil_ms(text: &str) -> i64 {
     jiff::tz::Offset::UTC.to_timestamp(text.parse().unwrap()).unwrap().as_millisecond()
 }
 

@@ -98,6 +98,9 @@ fn as_binary() {
     let app = match arguments.split(' ').next() {
         Some("count") => App::new().eventlet::<counting::Count>(),
         Some("hoarder") => App::new().eventlet::<Hoarder>(),
+        Some("functions") => App::new()
+            .function("double", |value, _, _| Ok(value.as_f64().map(|it| 2.0 * it)))
+            .function("equal", |left, right, _| Ok(left.as_f64() == right.as_f64())),
         Some("asker") => App::new().eventlet::<Asker>(),
         _ => App::new().eventlet::<Tour>(),
     };
@@ -127,6 +130,20 @@ fn the_counting_example_agrees_with_its_twin_in_javascript() {
             read(expected)
         );
     }
+}
+
+#[test]
+fn functions_serve_contexts_and_relationships() {
+    let settings = r#"
+        contexts.root.types.In = { n = "number" }
+        contexts.half = { mappings = { Half = "In" }, rules = [{ pattern = "In.n", function = "double" }] }
+        concepts.thing = { key = "k", dynamic.n = { event = "In" } }
+        relationships = [{ name = "like", left = "thing.n", right = "thing.n", function = "equal" }]"#;
+    let folder = Folder::new()
+        .file("app/eventlets.toml", settings)
+        .file("app/p.dpl", "IF thing A IS LIKE thing THEN go");
+    let input = events([(0, r#""type":"In","k":"a","n":3"#), (1, r#""type":"Half","k":"b","n":1.5"#)]);
+    assert_eq!(run(&folder, "functions run app", &[], &input).exits(0).column("A"), json!(["a", "b"]));
 }
 
 #[test]

@@ -84,7 +84,10 @@ fn events(written: &written::Attribute) -> Result<Filter, SyntaxError> {
         return Err(at(text, "an attribute's `filter` is a selector, and cannot be XPath"));
     }
     let own = written.filter.as_ref().map(parse).transpose()?;
-    let Some(event) = &written.event else { return Ok(own.unwrap_or_default()) };
+    let Some(event) = &written.event else {
+        let all_but_actions = || Filter::parse(&format!("type IS NULL OR type <> '{}'", crate::ACTION_TYPE));
+        return own.map_or_else(all_but_actions, Ok);
+    };
     let rest =
         own.iter().filter(|own| !own.text().trim().is_empty()).map(|own| format!(" AND ({})", own.text()));
     let text = format!("type = '{}'{}", event.get_ref().replace('\'', "''"), rest.collect::<String>());

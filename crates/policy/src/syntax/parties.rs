@@ -188,6 +188,15 @@ fn doubt(concept: &Concept, constraint: &Constraint) -> Option<String> {
     let is_absent =
         !attribute.rows().is_empty() && !attribute.rows().iter().any(|row| equal.is_met_by(row.as_ref()));
     let Datum::Text(text) = value else { return None };
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let respelt =
+        attribute.texts().into_iter().find(|other| *other != &**text && letters(other) == letters(text));
+    if let Some(other) = respelt.filter(|_| !is_absent && comparison.is_equality()) {
+        return Some(format!(
+            "the table also has the {} '{other}', which does not count as {value}",
+            attribute.name
+        ));
+    }
     (is_absent && comparison.is_equality()).then(|| {
         format!(
             "no {} has the {} {value}{}",

@@ -1,5 +1,15 @@
 // The table of pages. A new page is one more entry here.
-import { Boxes, Code, Gauge, History, type LucideIcon, MailWarning, Radio, Workflow } from "lucide-preact";
+import {
+  Boxes,
+  Code,
+  Gauge,
+  History,
+  type LucideIcon,
+  MailWarning,
+  Radio,
+  Scale,
+  Workflow,
+} from "lucide-preact";
 import type { VNode } from "preact";
 
 import { EventPage, ToCause } from "../pages/events/EventPage";
@@ -13,6 +23,7 @@ import type { may } from "../state/session";
 import { lazy } from "../ui/lazy";
 
 const NetworkPage = lazy(async () => (await import("../pages/network/NetworkPage")).NetworkPage);
+const PoliciesPage = lazy(async () => (await import("../pages/policies/PoliciesPage")).PoliciesPage);
 const EditorPage = lazy(async () => (await import("../pages/editor/EditorPage")).EditorPage);
 const VersionsPage = lazy(async () => (await import("../pages/versions/VersionsPage")).VersionsPage);
 
@@ -49,6 +60,7 @@ export const SECTIONS: Section[] = [
     needs: "read",
     view: () => <LettersPage />,
   },
+  { segment: "policies", title: "Policies", Icon: Scale, needs: "read", view: () => <PoliciesPage /> },
   { segment: "editor", title: "Editor", Icon: Code, needs: "admin", view: () => <EditorPage /> },
   { segment: "versions", title: "Versions", Icon: History, needs: "read", view: () => <VersionsPage /> },
 ];

@@ -50,9 +50,15 @@ export async function actOnEach(
   act: (id: string) => Promise<unknown>,
 ): Promise<void> {
   const failures: string[] = [];
-  for (const id of ids) await act(id).catch((error: unknown) => failures.push(`${clip(id, 60)}: ${sentence(error)}`));
+  for (const id of ids)
+    await act(id).catch((error: unknown) => failures.push(`${clip(id, 60)}: ${sentence(error)}`));
   if (failures.length < ids.length) notify(`${done} ${plural(ids.length - failures.length, noun)}.`);
-  if (failures.length > 0) notify(`Not ${done.toLowerCase()}: ${plural(failures.length, noun)}.\n${failures.slice(0, 3).join("\n")}`, true);
+  if (failures.length > 0)
+    notify(
+      `Not ${done.toLowerCase()}: ${plural(failures.length, noun)}.\n${failures.slice(0, 3).join("\n")}`,
+      true,
+    );
   // The button that had the focus may go with its row.
-  if (!document.activeElement?.closest("dialog, .page-head, .selection-bar")) document.activeElement?.closest<HTMLElement>(".scrolls")?.focus({ preventScroll: true });
+  if (!document.activeElement?.closest("dialog, .page-head, .selection-bar"))
+    document.activeElement?.closest<HTMLElement>(".scrolls")?.focus({ preventScroll: true });
 }

@@ -11,6 +11,7 @@ fn each_example_publishes_what_run_prints() {
     for (app, input, by_publishers_first) in [
         ("cold-chain", "cold-chain/input.jsonl", &["Shipment", "Vehicle"][..]),
         ("tolls", "tolls/input.csv", &["Trip", "Account"]),
+        ("visitors", "visitors/input.jsonl", &[]),
         ("counting/count.js", "counting/input.jsonl", &["Count"]),
         ("counting/timeout.js", "counting/input.jsonl", &["CountWithTimeout"]),
     ] {

@@ -20,6 +20,7 @@ mod letters;
 mod operation;
 mod overload;
 mod past;
+mod policies;
 mod queries;
 mod rust;
 mod services;

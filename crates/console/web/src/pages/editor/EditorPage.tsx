@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { call, get } from "../../api/http";
+import type { Model, Outline } from "../../api/policies";
 import { appBody, newestEvents } from "../../api/routes";
 import type { DeployedApp, Deployment, Files, Finding, Findings } from "../../api/types";
 import { plural } from "../../lib/format";
@@ -13,6 +14,8 @@ import { go, link, route } from "../../state/route";
 import { Dialog } from "../../ui/Dialog";
 import { Await, Badge, Callout, Empty } from "../../ui/feedback";
 import { Page } from "../../ui/layout";
+import { LiveMap } from "../policies/LiveMap";
+import { Similar } from "../policies/Similar";
 import { CodeEditor, type Spot } from "./CodeEditor";
 import type { Known } from "./completion";
 import { DeployDialog } from "./DeployDialog";
@@ -26,13 +29,14 @@ const TYPING_PAUSE_MS = 350;
 /** Code comes before tables and settings. */
 function namesOf(files: Files): string[] {
   const rank = (name: string): number =>
-    /^[^/]*\.m?js$/.test(name) ? 0 : name.endsWith(".epl") ? 1 : name.includes("/") ? 3 : 2;
+    /^[^/]*\.m?js$/.test(name) ? 0 : /\.[ed]pl$/.test(name) ? 1 : name.includes("/") ? 3 : 2;
   return Object.keys(files)
     .filter((name) => !name.startsWith(ROLES))
     .sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));
 }
 
-function useKnown(names: string[]): Known {
+function useKnown(names: string[], version: number): Known {
+  const { data: model } = useLoad([version], (signal) => get<Model>("model", signal));
   const { data: events = [] } = useLoad([], async (signal) =>
     (await newestEvents(signal, { limit: 1000 })).items.map(({ event }) => event),
   );
@@ -45,7 +49,7 @@ function useKnown(names: string[]): Known {
     }),
     [events],
   );
-  return { ...seen, tables: names.flatMap((name) => /^tables\/(.*)\.[ct]sv$/.exec(name)?.[1] ?? []) };
+  return { ...seen, model, tables: names.flatMap((name) => /^tables\/(.*)\.[ct]sv$/.exec(name)?.[1] ?? []) };
 }
 
 function Start({ deployed }: { deployed: Files }): VNode {
@@ -73,14 +77,18 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
   const { file: asked, line } = route.value.query;
   const open = names.find((name) => name === asked) ?? names[0];
   const content = open === undefined ? null : fileOf(files, open);
-  const known = useKnown(names);
+  const isPolicy = open?.endsWith(".dpl") === true;
+  const known = useKnown(names, app.version);
 
   const check = useLoad([revision], async (signal) => {
     await sleep(TYPING_PAUSE_MS, signal);
-    return call<Findings>("POST", "app/check", { ...appBody(files), signal });
+    return call<Findings & { policies?: Outline[] }>("POST", "app/check", { ...appBody(files), signal });
   });
   const findings = useRef<Findings | undefined>(undefined);
   findings.current = check.data ?? findings.current;
+  // Half-typed text has errors, and so no outline. Meanwhile the last one stays.
+  const outlines = useRef<Outline[]>([]);
+  if (check.data?.errors.length === 0) outlines.current = check.data.policies ?? [];
 
   const [spot, setSpot] = useState<(Spot & { file?: string }) | undefined>(undefined);
   useEffect(
@@ -151,7 +159,7 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
       {open === undefined ? (
         <Start deployed={app.files} />
       ) : (
-        <div class={dryRun ? "card workbench short" : "card workbench"}>
+        <div class={dryRun || isPolicy ? "card workbench short" : "card workbench"}>
           <FileList deployed={app.files} names={names} open={open} findings={findings.current} />
           <div class="sheet">
             <div class="card-band">
@@ -184,6 +192,8 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
         </div>
       )}
       {dryRun && <DryRun {...dryRun} isStale={dryRun.tried !== files} close={() => setDryRun(undefined)} />}
+      {isPolicy && <Similar edited={outlines.current.filter(({ file }) => file === open)} />}
+      {isPolicy && <LiveMap version={app.version} />}
       {dialog === "deploy" && (
         <DeployDialog
           key={app.version}

@@ -14,7 +14,8 @@ export function addFile(deployed: Files, name: string): void {
   if (name.split("/").some((part) => part === "" || part.startsWith(".")) || /[\\\p{Cc}]/u.test(name)) {
     throw new Error("Write a plain relative path, such as sensor.js or lib/units.js.");
   }
-  if (!/\.\w+$/.test(name)) throw new Error("End the name with .js for an eventlet, or .epl for queries.");
+  if (!/\.\w+$/.test(name))
+    throw new Error("End the name with .js for an eventlet, .epl for queries, or .dpl for policies.");
   if (fileOf(drafted(deployed), name) !== null) throw new Error(`The app already has ${name}.`);
   edit(deployed, name, template(name));
   go(link(["editor"], { file: name }));
@@ -59,7 +60,7 @@ export function FileList({
         >
           <Field
             label="Name"
-            hint="NAME.js is an eventlet, NAME.epl holds queries, tables/NAME.csv is a table, and eventlets.toml has connections."
+            hint="NAME.js is an eventlet, NAME.epl holds queries, NAME.dpl policies, tables/NAME.csv is a table, and eventlets.toml has connections."
           >
             <input name="name" placeholder="sensor.js" required {...VERBATIM} />
           </Field>

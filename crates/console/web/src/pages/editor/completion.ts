@@ -9,6 +9,8 @@ import { javascriptLanguage } from "@codemirror/lang-javascript";
 import { syntaxTree } from "@codemirror/language";
 import type { Extension } from "@codemirror/state";
 
+import type { Model } from "../../api/policies";
+import { DPL, inPolicies } from "./dpl";
 import { EPL } from "./look";
 import {
   CONTEXT,
@@ -25,6 +27,7 @@ export interface Known {
   types: string[];
   attributes: string[];
   tables: string[];
+  model?: Model;
 }
 
 const snippets = (entries: Entry[], type: string): Completion[] =>
@@ -102,4 +105,5 @@ const inQueries = (known: () => Known): CompletionSource =>
 export const completion = (known: () => Known): Extension => [
   javascriptLanguage.data.of({ autocomplete: inScripts(known) }),
   EPL.language.data.of({ autocomplete: inQueries(known) }),
+  DPL.data.of({ autocomplete: inPolicies(() => known().model) }),
 ];

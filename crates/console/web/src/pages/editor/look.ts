@@ -7,6 +7,7 @@ import type { Extension } from "@codemirror/state";
 import { EditorView, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 
+import { DPL } from "./dpl";
 import { EPL_FUNCTIONS, EPL_KEYWORDS, EPL_WINDOWS } from "./vocabulary";
 
 export const EPL = SQLDialect.define({
@@ -41,6 +42,7 @@ const COLOURS = HighlightStyle.define([
 function languageOf(file: string): Extension {
   if (/\.(m?js|json)$/i.test(file)) return javascript();
   if (/\.epl$/i.test(file)) return EPL.language;
+  if (/\.dpl$/i.test(file)) return DPL;
   return /\.toml$/i.test(file) ? StreamLanguage.define(toml) : [];
 }
 

@@ -18,11 +18,16 @@ from Reading#time(5 min)
 group by sensor;
 `;
 
+const POLICY = `// For example: IF person A with attribute status = 'guest' IS INSIDE room THEN sound alarm
+// Ctrl-Space shows what can come next.
+IF `;
+
 /** What a new file starts with. */
 export function template(path: string): string {
   const [, stem = "", extension] = /^([^/]*)\.(\w+)$/.exec(path) ?? [];
   const words = stem.split(/[^\p{L}\p{N}]+/u).map((word) => word.charAt(0).toUpperCase() + word.slice(1));
   const name = words.join("").replace(/^(?!\p{L})/u, "Eventlet");
+  if (extension === "dpl") return POLICY;
   if (extension === "epl") return query(name);
   return extension === "js" || extension === "mjs" ? script(name) : "";
 }

@@ -137,3 +137,15 @@ fn what_partitions_publish_at_one_instant_keeps_the_order_of_one_queue() {
     assert_eq!(expected.as_array().unwrap().len(), 72);
     assert_eq!(seen(Server::of(&mut node(&folder, &nats, "only", "app --clock event"))), expected);
 }
+
+#[test]
+fn a_policy_agrees_with_brute_force_while_a_node_leaves() {
+    use crate::policies::walks;
+    let (folder, nats, (events, expected)) = (walks::app(), Nats::one(), walks::walk(7, 900));
+    let [first, second] = start_all(|name| node(&folder, &nats, name, "app --clock event --partitions 4"));
+    let (early, late) = events.split_at(450);
+    first.publish(lines(early.to_vec()));
+    first.stop();
+    second.publish(lines(late.to_vec()));
+    assert_eq!(walks::alarms(&second.await_published(expected.len())), expected);
+}

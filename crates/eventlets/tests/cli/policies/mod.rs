@@ -1,0 +1,144 @@
+//! Policies, from their text to their actions.
+
+mod vessels;
+pub mod walks;
+
+use serde_json::json;
+
+use crate::support::{Folder, Outcome, events, repository};
+
+/// A folder whose `app` is the visitors example.
+pub fn visitors() -> Folder {
+    ["visitors.dpl", "eventlets.toml", "tables/persons.csv", "tables/rooms.csv"].iter().fold(
+        Folder::new(),
+        |folder, name| {
+            let text = std::fs::read(repository().join("examples/visitors").join(name)).unwrap();
+            folder.file(&format!("app/{name}"), text)
+        },
+    )
+}
+
+/// One a second.
+pub fn positions(first_second: i64, list: &[(&str, f64, f64)]) -> String {
+    let members = |(person, x, y): &(&str, f64, f64)| {
+        format!(r#""type":"Position","person":"{person}","x":{x},"y":{y}"#)
+    };
+    events((first_second..).zip(list.iter().map(members)))
+}
+
+fn run(more_model: &str, policy: &str, input: &str) -> Outcome {
+    let folder = visitors();
+    let model = folder.read("app/eventlets.toml") + more_model;
+    folder
+        .file("app/eventlets.toml", model)
+        .file("app/visitors.dpl", policy)
+        .file(
+            "app/tables/zones.csv",
+            "id,outline\nring,\"POLYGON ((0 0, 9 0, 9 9, 0 9), (3 3, 6 3, 6 6, 3 6))\"\n",
+        )
+        .file("app/lib/f.js", "export const isNorth = (left, right, metres) => left.y - right.y >= metres;")
+        .run("run app", input)
+}
+
+#[test]
+fn mistakes_are_told_in_plain_words_at_their_place() {
+    for (policy, place, said) in [
+        (
+            "IF person with attribute stauts = 'x' THEN go",
+            "1:26",
+            "person has no attribute 'stauts'; did you mean 'status'?",
+        ),
+        ("IF persn IS INSIDE room THEN go", "1:4", "did you mean 'person'?"),
+        ("IF person\nIS INSID room THEN go", "2:4", "did you mean 'inside'?"),
+        ("IF person A IS WITHIN 5 of person THEN go", "1:23", "needs a length with its unit"),
+        ("IF person A IS WITHIN 5kg of person THEN go", "1:23", "is a mass"),
+        ("IF room IS INSIDE person THEN go", "1:12", "does not say where a room is"),
+        ("IF X IS INSIDE room THEN go", "1:4", "does not say what X is"),
+        ("IF (person IS INSIDE room THEN go", "1:4", "never closed"),
+        ("IF person IS INSIDE room", "1:25", "add THEN"),
+    ] {
+        run("", policy, "").exits(2).says(said).says(&format!("visitors.dpl:{place}"));
+    }
+}
+
+#[test]
+fn no_part_of_a_policy_makes_it_panic() {
+    let text = visitors().read("app/visitors.dpl");
+    let words: Vec<_> = text.split_whitespace().collect();
+    let folder = (0..words.len()).fold(visitors(), |folder, index| {
+        let (head, tail) = (words[..index].join(" "), words[index + 1..].join(" "));
+        folder
+            .file(&format!("app/without{index}.dpl"), format!("{head} {tail}"))
+            .file(&format!("app/upto{index}.dpl"), head)
+    });
+    folder.run("check app", "").exits(2).says("upto3.dpl:1:");
+}
+
+#[test]
+fn a_polygon_has_holes_and_a_point_can_be_near_it() {
+    let zones = "[concepts.zone]\ntable = 'zones'\nstatic.area = { polygon = 'outline' }";
+    let input =
+        positions(0, &[("ada", 4.0, 4.0), ("ben", 1.0, 1.0), ("gus", 11.0, 4.0), ("gina", 12.5, 4.0)]);
+    let who = |condition: &str| {
+        run(zones, &format!("IF person A {condition} zone THEN go"), &input).exits(0).column("A")
+    };
+    assert_eq!(who("IS INSIDE"), json!(["ben"]));
+    assert_eq!(who("IS NOT INSIDE"), json!(["ada", "gus", "gina"]));
+    assert_eq!(who("IS WITHIN 10 ft of"), json!(["ada", "ben", "gus"]));
+}
+
+#[test]
+fn a_relationship_can_be_a_function_with_a_parameter() {
+    let north = "[[relationships]]\nname = 'north by'\nleft = 'person.position'\nright = 'person.position'\n\
+                 function = 'lib/f.js#isNorth'\nparameter = 'm'\n";
+    let input = positions(0, &[("ada", 0.0, 0.0), ("ben", 0.0, 2.0), ("gus", 0.0, 4.0), ("gina", 0.0, 90.0)]);
+    let policy = "IF person A IS NORTH BY 300cm OF person B THEN go";
+    assert_eq!(run(north, policy, &input).exits(0).column("A"), json!(["gus", "gina", "gina", "gina"]));
+    let near = run(&format!("{north}reach = '50m'"), policy, &input).exits(0);
+    assert_eq!((near.column("A"), near.column("B")), (json!(["gus"]), json!(["ada"])));
+}
+
+#[test]
+fn a_policy_can_delete_itself() {
+    let input = positions(0, &[("ada", 1.0, 1.0), ("ben", 1.0, 1.0)]);
+    let outcome = run("", "IF person A IS INSIDE room THEN greet, delete policy", &input).exits(0);
+    assert_eq!(
+        (outcome.column("action"), outcome.column("A")),
+        (json!(["greet", "delete policy"]), json!(["ada", "ada"]))
+    );
+}
+
+#[test]
+fn opposite_actions_are_flagged_unless_their_conditions_exclude_each_other() {
+    let model = "[concepts.office]\nkey = 'id'\ndynamic.temp = { unit = '°C' }\n\
+                 [actions]\n'open window' = { opposite = 'close window' }";
+    let both = |limit: &str| {
+        format!(
+            "POLICY hot IF office R with attribute temp > 26 THEN open window\n\
+             POLICY cold IF office R with attribute temp < {limit} THEN close window"
+        )
+    };
+    let input = events([(0, r#""id":1,"temp":27"#)]);
+    assert_eq!(run(model, &both("70 °F"), &input).without_warnings().column("policy"), json!(["hot"]));
+    run(model, &both("90 °F"), &input).exits(0).says("warning").says("open window").says("close window");
+}
+
+#[test]
+fn explain_shows_the_tree_the_components_and_the_conversions() {
+    let printed = visitors().run("explain app", "").without_warnings().stdout;
+    for part in
+        ["├─ AND", "query component visitors.person", "correlation component visitors", "r, theta → x, y"]
+    {
+        assert!(printed.contains(part), "{part} is not in:\n{printed}");
+    }
+}
+
+#[test]
+fn a_value_that_the_table_lacks_or_spells_in_two_ways_gets_a_warning() {
+    run("", "IF person with attribute status = 'gest' THEN go", "").exits(0).says("did you mean 'guest'?");
+    let folder = visitors().file("app/tables/persons.csv", "id,status\na,guest\nb,Guest.\nc,employee\n");
+    folder
+        .run("check app", "")
+        .exits(0)
+        .says("also has the status 'Guest.', which does not count as 'guest'");
+}
