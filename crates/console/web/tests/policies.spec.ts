@@ -21,7 +21,10 @@ const position = (second: number, person: string, x: number) => ({
 });
 
 test("the map is live, and a firing shows its facts", async ({ page, machine }) => {
-  const server = await machine.serve(VISITORS);
+  const server = await machine.serve({
+    ...VISITORS,
+    "tables/persons.csv": `${VISITORS["tables/persons.csv"]}<b>x</b>,employee\n`,
+  });
   await server.publish([position(0, "gina", 5), position(0, "<b>x</b>", 2)]);
   await page.goto(`${server.url}/#/policies`);
   const map = region(page, "Map");
