@@ -9,7 +9,7 @@ use crate::rules::Rule;
 use crate::types::Types;
 use crate::walk::{call, dialect, unit};
 use crate::written::{self, File, Text, at};
-use crate::{Context, ContextId, Contexts, Dialect, ROOT, TableRows};
+use crate::{Context, ContextId, Contexts, Dialect, ROOT, RootType, TableRows};
 
 const MAX_CONTEXTS: usize = 1000;
 
@@ -27,6 +27,11 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
         eventlets: Vec::new(),
     };
     let mut contexts = Contexts {
+        root_types: types
+            .objects()
+            .map(|name| RootType { name: name.get_ref().clone(), attributes: types.leaves(name.get_ref()) })
+            .collect(),
+        doubts: ambiguities(file),
         contexts: vec![root],
         by_name: names(file, &types)?,
         producers: Producers::default(),
@@ -59,6 +64,28 @@ fn names(file: &File, types: &Types<'_>) -> Result<HashMap<String, (usize, Conte
         }
     }
     Ok(names)
+}
+
+/// Events of a type that two contexts map are in neither, unless a producer says which.
+fn ambiguities(file: &File) -> Vec<SyntaxError> {
+    let is_used = |name: &Text| {
+        file.producers.values().any(|producer| producer.context.as_ref() == Some(name))
+            || file.contexts.values().any(|other| other.extends.as_ref() == Some(name))
+            || !file.contexts[name].eventlets.is_empty()
+    };
+    let mut first = HashMap::new();
+    let unused = file.contexts.iter().filter(|(name, _)| !is_used(name));
+    let mappings = unused.flat_map(|(name, context)| context.mappings.keys().map(move |own| (name, own)));
+    let doubt = |(name, own): (_, &'_ Text)| {
+        let other = first.insert(own.get_ref().clone(), name)?;
+        Some(at(
+            own,
+            format!(
+                "{other} and {name} both map `{own}`, so such events are not converted unless a [producers.NAME] says which they are in"
+            ),
+        ))
+    };
+    mappings.filter_map(doubt).collect()
 }
 
 /// The context itself, its parent, and so on.

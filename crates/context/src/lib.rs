@@ -55,7 +55,17 @@ struct Context {
     eventlets: Vec<(String, usize)>,
 }
 
+/// A type of event as its root declares it.
+pub struct RootType {
+    pub name: String,
+    /// Dotted paths, each with its unit.
+    pub attributes: Vec<(String, Option<eventlets_model::unit::Unit>)>,
+}
+
 pub struct Contexts {
+    pub root_types: Vec<RootType>,
+    /// What is legal, but likely a slip.
+    pub doubts: Vec<SyntaxError>,
     contexts: Vec<Context>,
     /// The type for each name, and the context that the name implies.
     by_name: HashMap<String, (usize, ContextId)>,

@@ -179,6 +179,17 @@ impl Step {
         metadata: Option<Fields<'_>>,
     ) -> Result<[Option<Cell>; 2], String> {
         match [number_at(event, &self.from[0])?, number_at(event, &self.from[1])?] {
+            [None, None]
+                if self
+                    .to
+                    .iter()
+                    .any(|path| !matches!(path.get(event.fields()), None | Some(Value::Null))) =>
+            {
+                Err(format!(
+                    "the event has neither `{}` nor `{}`, as its context says it should",
+                    self.from[0], self.from[1]
+                ))
+            }
             [None, None] => Ok([None; 2]),
             [Some(first), Some(second)] => {
                 let [x, y] = frame.convert([first, second], frame.origin(metadata)?);

@@ -10,6 +10,8 @@ use crate::written::{self, File, Text, at};
 
 const PLAIN: [&str; 4] = ["text", "number", "boolean", "any"];
 
+const MAX_PATHS: usize = 2000;
+
 /// What a value of some type is.
 pub(crate) struct Shape<'a> {
     /// The type's name, and those of its supertypes, nearest first. That of a quantity ends with its unit's symbol.
@@ -86,6 +88,23 @@ impl<'a> Types<'a> {
             written::Type::Like(_) => Vec::new(),
         });
         self.declared.keys().copied().chain(attributes)
+    }
+
+    /// The dotted paths to the plain values of a type, each with its unit.
+    pub fn leaves(&self, name: &'a str) -> Vec<(String, Option<Unit>)> {
+        let (mut leaves, mut open) = (Vec::new(), std::collections::VecDeque::from([(String::new(), name)]));
+        // A type may hold itself.
+        for _ in 0..MAX_PATHS {
+            let Some((path, name)) = open.pop_front() else { break };
+            let Ok(shape) = self.shape(name) else { continue };
+            let dot = if path.is_empty() { "" } else { "." };
+            open.extend(
+                shape.attributes.iter().take(MAX_PATHS).map(|(own, its)| (format!("{path}{dot}{own}"), *its)),
+            );
+            open.truncate(MAX_PATHS);
+            leaves.extend((!shape.is_object).then_some((path, shape.unit)));
+        }
+        leaves
     }
 
     pub fn shape(&self, name: &'a str) -> Result<Shape<'a>, String> {

@@ -156,6 +156,11 @@ pub trait Logic {
         ctx: &mut HookContext<'_>,
     ) -> Result<Vec<u8>, Failure>;
 
+    /// A timer that falls due at once in each instance that is taken over, as `upgrade` itself can do nothing.
+    fn timer_after_upgrade(&self) -> Option<&'static str> {
+        None
+    }
+
     /// About how much memory this many states take, judged by a sample of their slots.
     fn held_bytes(&self, states: usize, sample: &[Slot]) -> usize;
 

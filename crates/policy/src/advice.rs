@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use eventlets_expr::Comparison;
-use eventlets_model::Diagnostic;
+use eventlets_expr::{Comparison, SyntaxError};
+use eventlets_model::{Diagnostic, did_you_mean};
 
 use crate::datum::Datum;
 use crate::model::folded;
@@ -52,6 +52,19 @@ impl Policies {
         alike.sort_by(|first, second| second.score.total_cmp(&first.score));
         alike.truncate(MAX_ALIKE);
         alike
+    }
+
+    /// The actions that sinks wait for in vain, at their places in `eventlets.toml`.
+    pub fn unused_bindings(&self) -> Vec<SyntaxError> {
+        let used = || self.plans.iter().flat_map(|plan| plan.actions()).map(String::as_str);
+        let unused = self.model.bound_actions.iter().filter(|(name, _)| used().all(|it| it != name));
+        let doubt = |(name, offset): &(String, usize)| {
+            SyntaxError::new(
+                *offset,
+                format!("no policy has the action `{name}`{}", did_you_mean(name, used())),
+            )
+        };
+        unused.map(doubt).collect()
     }
 
     /// Each with the two policies' names.
@@ -108,7 +121,7 @@ struct Meeting<'a> {
 }
 
 /// It tries each value that is named, and one in each gap between them, which covers all that comparisons can tell apart.
-fn can_all_hold(constraints: &[&Constraint], and_not: Option<&Constraint>) -> bool {
+pub(crate) fn can_all_hold(constraints: &[&Constraint], and_not: Option<&Constraint>) -> bool {
     let is_satisfiable = |attribute: usize| {
         let on_it = || constraints.iter().copied().filter(|it| it.attribute == attribute);
         let excluded = and_not.filter(|it| it.attribute == attribute);

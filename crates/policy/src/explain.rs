@@ -66,10 +66,6 @@ impl Plan {
         self.queried().map(|concept| query::name(self, concept)).chain([self.name().to_owned()]).collect()
     }
 
-    fn queried(&self) -> impl Iterator<Item = usize> {
-        (0..self.tracked.len()).filter(|&concept| !self.tracked[concept].is_empty())
-    }
-
     fn describe_edge(&self, index: usize) -> String {
         let edge = &self.tree.edges[index];
         format!(

@@ -78,6 +78,11 @@ impl Plan {
         &self.tree.actions
     }
 
+    /// The concepts that have a query component.
+    pub(crate) fn queried(&self) -> impl Iterator<Item = usize> {
+        (0..self.tracked.len()).filter(|&concept| !self.tracked[concept].is_empty())
+    }
+
     pub(crate) fn concept_of(&self, party: usize) -> &Concept {
         &self.model.concepts[self.tree.parties[party].concept]
     }

@@ -1,5 +1,7 @@
-//! The query component: one instance for each entity. It reads the entity's events, drops those that the policy cannot
-//! concern, looks up what the entity is related to in tables, and hands all that to the correlation component.
+//! The query component: one instance for each entity. It reads the entity's events, looks up what the entity is related to
+//! in tables, and hands all that to the correlation component.
+//!
+//! It also does so for an entity that no party fits, as a change to a table can make it fit.
 
 use std::sync::Arc;
 
@@ -21,6 +23,8 @@ pub(crate) const VALUES: &str = "values";
 pub(crate) const RELATED: &str = "related";
 /// `RELATED` is right only for the plan with this fingerprint.
 pub(crate) const PLAN: &str = "plan";
+/// By concept, the `KEY` and `VALUES` that the same event gives others, so that it takes effect as one change.
+pub(crate) const ALSO: &str = "also";
 
 pub(crate) fn name(plan: &Plan, concept: usize) -> String {
     format!("{}.{}", plan.name(), plan.model.concepts[concept].name)
@@ -44,12 +48,18 @@ pub(crate) fn filter(plan: &Plan, concept: usize) -> Filter {
 }
 
 pub(crate) fn prototypes(plan: &Arc<Plan>) -> impl Iterator<Item = Prototype> {
-    (0..plan.tracked.len()).filter(|&concept| !plan.tracked[concept].is_empty()).map(move |concept| {
+    plan.queried().map(move |concept| {
         let attributes =
             || (0..plan.tracked[concept].len()).map(move |slot| plan.tracked_attribute(concept, slot));
-        let filtered = attributes().flat_map(|it| {
+        let all = || {
+            let slots =
+                |its: usize| (0..plan.tracked[its].len()).map(move |slot| plan.tracked_attribute(its, slot));
+            (0..plan.tracked.len()).flat_map(slots)
+        };
+        let filtered = all().flat_map(|it| {
             if let Origin::Events { filter, .. } = &it.origin { filter.references() } else { Vec::new() }
         });
+        let keys = plan.queried().flat_map(|its| plan.model.concepts[its].key.references());
         let name = name(plan, concept);
         Prototype {
             place: Some(plan.place().clone()),
@@ -61,16 +71,41 @@ pub(crate) fn prototypes(plan: &Arc<Plan>) -> impl Iterator<Item = Prototype> {
             },
             publishes: Some(vec![name.clone()]),
             audience: Audience::Only(plan.name().to_owned()),
-            reads: attributes()
+            reads: all()
                 .flat_map(|attribute| &attribute.form.paths)
                 .map(Reference::attribute)
                 .chain(filtered)
+                .chain(keys)
                 .collect(),
             reads_no_more: true,
             part_of: Some(plan.name().to_owned()),
             ..Prototype::new(name.clone(), Arc::new(Query { plan: plan.clone(), concept, name }))
         }
     })
+}
+
+/// What cannot be read is left to the concept's own component, which reports it.
+fn of_others(plan: &Plan, own: usize, event: Event<'_>) -> Option<Vec<u8>> {
+    let of_concept = |concept: usize| {
+        let mut values = Vec::new();
+        for attribute in (0..plan.tracked[concept].len()).map(|slot| plan.tracked_attribute(concept, slot)) {
+            if attribute.is_given_by(event)
+                && let Some(datum) = attribute.form.read(event.fields()).ok()?
+            {
+                json::write_text(&mut values, &attribute.name);
+                values.push(b':');
+                datum.write(&mut values);
+                values.push(b',');
+            }
+        }
+        values.pop()?;
+        let (its, mut out) = (&plan.model.concepts[concept], Vec::new());
+        json::write_text(&mut out, &its.name);
+        out.extend(format!(r#":{{"{KEY}":{},"{VALUES}":{{"#, its.key.key_of(event)?.as_key()).bytes());
+        Some([&out[..], &values, b"}}"].concat())
+    };
+    let others: Vec<_> = plan.queried().filter(|&concept| concept != own).filter_map(of_concept).collect();
+    (!others.is_empty()).then(|| [b"{", &others.join(&b',')[..], b"}"].concat())
 }
 
 #[derive(Clone)]
@@ -109,15 +144,12 @@ impl Queries {
     fn enrich(&mut self, event: Event<'_>, ctx: &HookContext<'_>) -> Result<bool, Diagnostic> {
         let (Query { plan, concept, .. }, key) = (&self.query, ctx.key());
         let entity = plan.model.concepts[*concept].rows.get(key.text).copied().unwrap_or(Entity::MAX);
-        if !plan.parties_of(*concept).any(|party| plan.is_eligible(party, entity, key)) {
-            return Ok(false);
-        }
         let (values, mut related) = (&mut self.values, b"{".to_vec());
         values.clear();
         values.push(b'{');
         for (slot, index) in plan.tracked[*concept].iter().enumerate() {
             let attribute = plan.tracked_attribute(*concept, slot);
-            if !matches!(&attribute.origin, Origin::Events { filter, .. } if filter.matches(event)) {
+            if !attribute.is_given_by(event) {
                 continue;
             }
             let unreadable = |cause| {
@@ -162,6 +194,9 @@ impl Queries {
         put(KEY, &|out| key.parts().for_each(|part| json::write_value(out, part.value())));
         put(VALUES, &|out| out.extend_from_slice(values));
         put(RELATED, &|out| out.extend_from_slice(&related));
+        if let Some(also) = of_others(plan, *concept, event) {
+            put(ALSO, &|out| out.extend_from_slice(&also));
+        }
         put(PLAN, &|out| json::write_value(out, eventlets_model::Value::Int(plan.fingerprint as i64)));
         Ok(true)
     }

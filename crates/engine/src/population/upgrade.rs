@@ -82,6 +82,9 @@ impl Population {
         self.logic.restore(slot, &upgraded).map_err(|failure| failure.to_string())?;
         self.trace_upgrade(slot, [state, &upgraded], world);
         self.adapt_validity(slot, from, world);
+        if let Some(timer) = self.logic.timer_after_upgrade() {
+            self.extras.ensure(slot).set_timer(timer.into(), Some(world.now));
+        }
         Ok(())
     }
 

@@ -13,19 +13,23 @@ use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Logic, Program, Prototype, Refusal, Slot, StateOutline, Watch,
 };
 use eventlets_expr::Filter;
-use eventlets_model::{Diagnostic, Event, KeyBuf, Millis, Value, json};
+use eventlets_model::{Diagnostic, Event, Fields, KeyBuf, Millis, Value, json};
 use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 pub(crate) use stored::Stored;
 pub use stored::{Firing, Summary};
 
 use crate::datum::Datum;
 use crate::plan::MAX_PAIRS;
+use crate::relation::Entity;
 use crate::{ACTION_TYPE, DELETE, Plan, query};
 use solve::{Cast, Ways};
 use world::{Change, Fact, Spot, World};
 
 const TIMER: &str = "stale";
+/// Due at once after an upgrade, which can make a situation hold, or a value stale.
+const UPGRADED: &str = "upgraded";
 const KEPT_FIRINGS: usize = 20;
 const MAX_HELD: usize = 5_000_000;
 /// How many entities it may try for one event or instant, and when it starts or is upgraded.
@@ -84,6 +88,18 @@ struct Turn {
     steps: u64,
 }
 
+/// An entity, and what one event says of it.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    concept: usize,
+    entity: Entity,
+    update: Fields<'a>,
+}
+
+fn object<'a>(fields: Fields<'a>, name: &str) -> Option<Fields<'a>> {
+    if let Some(Value::Object(inner)) = fields.get(name) { Some(inner) } else { None }
+}
+
 fn refused(refusal: Refusal) -> Diagnostic {
     Diagnostic::new(refusal.0)
 }
@@ -94,19 +110,18 @@ impl Instance {
         if self.summary.deleted.is_some() {
             return Ok(());
         }
-        let (mut turn, subject) = (
-            Turn { undoings: Vec::new(), differences: Ways::new(), steps: MAX_STEPS },
-            update.and_then(|event| self.subject(event)),
-        );
-        let result = self
-            .learn(update.zip(subject), ctx.now(), &mut turn)
-            .and_then(|()| self.act(&turn.differences, ctx));
+        let mut turn = Turn { undoings: Vec::new(), differences: Ways::new(), steps: MAX_STEPS };
+        let subjects = update.map(|event| self.subjects(event)).unwrap_or_default();
+        let result =
+            self.learn(&subjects, ctx.now(), &mut turn).and_then(|()| self.act(&turn.differences, ctx));
         for undoing in turn.undoings.iter_mut().rev().filter(|_| result.is_err()) {
             self.world.swap(undoing);
             self.world.settle(undoing);
         }
         let touched = turn.undoings.iter().map(|undoing| (undoing.spot.concept, undoing.spot.entity));
-        touched.chain(subject).for_each(|(concept, entity)| self.world.release(concept, entity));
+        touched
+            .chain(subjects.iter().map(|it| (it.concept, it.entity)))
+            .for_each(|(concept, entity)| self.world.release(concept, entity));
         self.summary.updates += u64::from(result.is_ok() && update.is_some());
         if self.summary.deleted.is_some() {
             (self.world, self.held) = (World::new(&self.world.plan), Ways::new());
@@ -114,31 +129,34 @@ impl Instance {
         result
     }
 
-    fn subject(&mut self, event: Event<'_>) -> Option<(usize, u32)> {
-        let plan = &self.world.plan;
-        let name = event.get("type")?.as_text()?.strip_prefix(plan.name())?.strip_prefix('.')?;
-        let concept = plan.model.concepts.iter().position(|concept| concept.name == name)?;
-        Some((concept, self.world.admit(concept, KeyBuf::single(event.get(query::KEY)?)?)))
+    fn subjects<'a>(&mut self, event: Event<'a>) -> SmallVec<[Subject<'a>; 1]> {
+        let name = event.get("type").and_then(Value::as_text);
+        let own = name.and_then(|name| name.strip_prefix(self.world.plan.name())?.strip_prefix('.'));
+        let others = object(event.fields(), query::ALSO).into_iter().flat_map(|also| {
+            also.iter().filter_map(move |field| Some((field.name(), object(also, field.name())?)))
+        });
+        let admit = |(name, update): (&str, Fields<'a>)| {
+            let concept = self.world.plan.model.concepts.iter().position(|concept| concept.name == name)?;
+            let entity = self.world.admit(concept, KeyBuf::single(update.get(query::KEY)?)?);
+            Some(Subject { concept, entity, update })
+        };
+        own.map(|name| (name, event.fields())).into_iter().chain(others).filter_map(admit).collect()
     }
 
-    fn learn(
-        &mut self,
-        update: Option<(Event<'_>, (usize, u32))>,
-        now: Millis,
-        turn: &mut Turn,
-    ) -> Result<(), Diagnostic> {
+    fn learn(&mut self, subjects: &[Subject<'_>], now: Millis, turn: &mut Turn) -> Result<(), Diagnostic> {
         while let Some((_, spot)) = self.world.next_expiry().filter(|(due, _)| *due <= now) {
             self.apply(self.world.change(spot, None, |_, _| None, Err)?, turn)?;
         }
-        let Some((event, (concept, entity))) = update else { return Ok(()) };
-        let (plan, object) = (self.world.plan.clone(), |name| {
-            if let Some(Value::Object(fields)) = event.get(name) { Some(fields) } else { None }
-        });
+        subjects.iter().try_for_each(|subject| self.learn_of(subject, now, turn))
+    }
+
+    fn learn_of(&mut self, subject: &Subject<'_>, now: Millis, turn: &mut Turn) -> Result<(), Diagnostic> {
+        let (plan, Subject { concept, entity, update }) = (self.world.plan.clone(), *subject);
         // An update that was kept during a pause may be from an earlier version.
-        let is_current = matches!(event.get(query::PLAN), Some(Value::Int(fingerprint)) if fingerprint as u64 == plan.fingerprint);
+        let is_current = matches!(update.get(query::PLAN), Some(Value::Int(fingerprint)) if fingerprint as u64 == plan.fingerprint);
         let related = |edge: usize, side: usize| {
             let Value::Array(keys) =
-                object(query::RELATED).filter(|_| is_current)?.get(&query::side_name(edge, side))?
+                object(update, query::RELATED).filter(|_| is_current)?.get(&query::side_name(edge, side))?
             else {
                 return None;
             };
@@ -146,7 +164,7 @@ impl Instance {
             keys.iter().map(|key| rows.get(key.as_text()?).copied()).collect()
         };
         for slot in 0..plan.tracked[concept].len() {
-            let value = object(query::VALUES)
+            let value = object(update, query::VALUES)
                 .and_then(|values| values.get(&plan.tracked_attribute(concept, slot).name));
             let Some(datum) = value.and_then(Datum::read) else { continue };
             self.apply(
@@ -293,6 +311,10 @@ impl Logic for Correlator {
         _: &mut HookContext<'_>,
     ) -> Result<Vec<u8>, Failure> {
         encoded(&self.open(state, MAX_STARTING_STEPS)?)
+    }
+
+    fn timer_after_upgrade(&self) -> Option<&'static str> {
+        Some(UPGRADED)
     }
 
     fn held_bytes(&self, _: usize, _: &[Slot]) -> usize {

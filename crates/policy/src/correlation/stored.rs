@@ -14,6 +14,8 @@ use super::world::{Fact, Spot, World};
 use crate::Plan;
 use crate::datum::Datum;
 
+const MAX_RENAMINGS: usize = 24;
+
 /// Each alias with its key.
 pub(crate) type Binding = Vec<(String, KeyBuf)>;
 
@@ -112,14 +114,21 @@ impl World {
         named
     }
 
-    fn numbered(&self, binding: &Binding) -> Option<Cast> {
-        let mut cast = self.nobody();
-        for (alias, key) in binding {
-            let party =
-                self.plan.tree.parties.iter().position(|party| party.alias.as_ref() == Some(alias))?;
-            cast[party] = self.find(self.plan.tree.parties[party].concept, &key.text)?;
-        }
-        Some(cast)
+    /// What a stored binding can be now. An alias that is gone may have become one of the `renamed` parties.
+    fn numbered(&self, binding: &Binding, renamed: &[usize]) -> Vec<Cast> {
+        let parties = &self.plan.tree.parties;
+        binding.iter().fold(vec![self.nobody()], |casts, (alias, key)| {
+            let same = parties.iter().position(|party| party.alias.as_ref() == Some(alias));
+            let candidates = if same.is_some() { same.as_slice() } else { renamed };
+            let extend = |cast: &Cast, party: usize| {
+                let mut cast = Some(cast).filter(|cast| cast[party] == NOBODY)?.clone();
+                cast[party] = self.find(parties[party].concept, &key.text)?;
+                Some(cast)
+            };
+            let all =
+                casts.iter().flat_map(|cast| candidates.iter().filter_map(|&party| extend(cast, party)));
+            all.take(MAX_RENAMINGS).collect()
+        })
     }
 
     fn slots(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
@@ -184,19 +193,10 @@ impl Stored {
             let Some((concept, slot)) = world.slots().find(is_it) else { continue };
             for (key, datum, seen) in values {
                 let entity = world.admit(concept, key);
-                if plan
-                    .parties_of(concept)
-                    .any(|party| plan.is_eligible(party, entity, world.key(concept, entity)))
-                {
-                    let mut change = world.change(
-                        Spot { concept, entity, slot },
-                        Some(Fact { datum, seen }),
-                        |_, _| None,
-                        |_| Ok(Vec::new()),
-                    )?;
-                    world.swap(&mut change);
-                    world.settle(&change);
-                }
+                let (spot, fact) = (Spot { concept, entity, slot }, Fact { datum, seen });
+                let mut change = world.change(spot, Some(fact), |_, _| None, |_| Ok(Vec::new()))?;
+                world.swap(&mut change);
+                world.settle(&change);
                 steps = steps
                     .checked_sub(1)
                     .filter(|&left| left > world.pair_count as u64)
@@ -210,10 +210,13 @@ impl Stored {
             Solver { world: &world, steps: &mut steps }.all()?
         };
         let mut unannounced: hashbrown::HashSet<Cast> = held.keys().cloned().collect();
-        self.held
-            .iter()
-            .filter_map(|binding| world.numbered(binding))
-            .for_each(|binding| _ = unannounced.remove(&binding));
+        let aliases: hashbrown::HashSet<_> = self.held.iter().flatten().map(|(alias, _)| alias).collect();
+        let is_new =
+            |party: &usize| plan.tree.parties[*party].alias.as_ref().is_some_and(|it| !aliases.contains(it));
+        let renamed: Vec<_> = (0..plan.tree.parties.len()).filter(is_new).collect();
+        for binding in &self.held {
+            world.numbered(binding, &renamed).iter().find(|cast| unannounced.remove(*cast));
+        }
         Ok(Instance { world, held, unannounced, summary, armed: self.armed })
     }
 

@@ -10,6 +10,7 @@ use eventlets_model::{KeyBuf, Millis, did_you_mean};
 use hashbrown::HashMap;
 
 use super::form::Form;
+use super::roots::Roots;
 use super::written::{self, Text, at};
 use crate::datum::Datum;
 use crate::relation::Entity;
@@ -35,6 +36,10 @@ pub(crate) struct Attribute {
 impl Attribute {
     pub fn is_dynamic(&self) -> bool {
         matches!(self.origin, Origin::Events { .. })
+    }
+
+    pub fn is_given_by(&self, event: eventlets_model::Event<'_>) -> bool {
+        matches!(&self.origin, Origin::Events { filter, .. } if filter.matches(event))
     }
 
     pub fn stale(&self) -> Option<Millis> {
@@ -95,7 +100,12 @@ fn events(written: &written::Attribute) -> Result<Filter, SyntaxError> {
 }
 
 impl Concept {
-    pub(super) fn new(name: &Text, written: &written::Concept, tables: &Tables) -> Result<Self, SyntaxError> {
+    pub(super) fn new(
+        name: &Text,
+        written: &written::Concept,
+        tables: &Tables,
+        roots: &mut Roots<'_>,
+    ) -> Result<Self, SyntaxError> {
         if !is_free_word(name.get_ref()) {
             return Err(at(name, "its name must be one word, and none of the language's own"));
         }
@@ -138,11 +148,13 @@ impl Concept {
                     ),
                 ));
             }
-            let origin = Origin::Events {
-                filter: events(its)?,
-                stale: duration(its.stale.as_ref().or(written.stale.as_ref()))?,
-            };
-            concept.add(attribute, Form::new(attribute, its)?, origin)?;
+            let (filter, stale) = (events(its)?, duration(its.stale.as_ref().or(written.stale.as_ref()))?);
+            written.key.iter().for_each(|key| roots.doubt_spelling(&filter, key));
+            let form = Form::new(attribute, its, |names| {
+                names.iter().for_each(|name| roots.doubt_spelling(&filter, name));
+                roots.unit(&filter, names)
+            })?;
+            concept.add(attribute, form, Origin::Events { filter, stale })?;
         }
         Ok(concept)
     }
@@ -195,7 +207,7 @@ impl Concept {
                     format!("only a dynamic attribute has events, and {name} is static"),
                 ));
             }
-            let form = Form::new(name, its)?;
+            let form = Form::new(name, its, |_| Ok(None))?;
             if let Some(absent) =
                 form.paths.iter().find(|path| table.columns.iter().all(|column| column != path.as_str()))
             {

@@ -35,15 +35,21 @@ pub(crate) struct Form {
     pub paths: Vec<Path>,
     kind: Kind,
     unit: Option<Unit>,
-    to_metres: Scale,
+    /// From what is read to `unit`, or to metres.
+    scale: Scale,
 }
 
 impl Form {
     pub fn column(name: &str) -> Self {
-        Self { paths: vec![Path::new(&[name])], kind: Kind::Plain, unit: None, to_metres: Scale::NONE }
+        Self { paths: vec![Path::new(&[name])], kind: Kind::Plain, unit: None, scale: Scale::NONE }
     }
 
-    pub(super) fn new(name: &Text, written: &written::Attribute) -> Result<Self, SyntaxError> {
+    /// `declared` gives the unit that a root context has for these attributes.
+    pub(super) fn new(
+        name: &Text,
+        written: &written::Attribute,
+        declared: impl FnOnce(&[Text]) -> Result<Option<Unit>, SyntaxError>,
+    ) -> Result<Self, SyntaxError> {
         let space = if written.geographic { Space::Earth } else { Space::Plane };
         let (kind, names) = match (&written.value, &written.point, &written.rectangle, &written.polygon) {
             (value, None, None, None) if !written.geographic => {
@@ -66,16 +72,20 @@ impl Form {
             kind,
             ..Self::column("")
         };
-        if let Some(text) = &written.unit {
-            let unit = Unit::parse(text.get_ref()).map_err(|cause| at(text, cause))?;
-            match kind.space() {
-                None => form.unit = Some(unit),
-                Some(Space::Plane) => form.to_metres = unit.to(METRE).map_err(|cause| at(text, cause))?,
-                Some(Space::Earth) => {
-                    return Err(at(text, "geographic coordinates are in degrees, and take no `unit`"));
-                }
-            }
+        let parse = |text: &Text| Unit::parse(text.get_ref()).map_err(|cause| at(text, cause));
+        let (own, root) = (written.unit.as_ref().map(parse).transpose()?, declared(names)?);
+        let wrong = |cause: String| {
+            let root = root.map(|unit| format!("the root context has `{}` in {}: ", names[0], unit.symbol));
+            at(written.unit.as_ref().unwrap_or(name), root.unwrap_or_default() + &cause)
+        };
+        let Some(read) = root.or(own) else { return Ok(form) };
+        form.scale = match kind.space() {
+            None => read.to(*form.unit.insert(own.unwrap_or(read))),
+            Some(Space::Plane) => own.unwrap_or(read).to(METRE).and(read.to(METRE)),
+            Some(Space::Earth) if own.is_none() => Unit::parse("deg").and_then(|degrees| read.to(degrees)),
+            Some(Space::Earth) => Err("geographic coordinates are in degrees, and take no `unit`".to_owned()),
         }
+        .map_err(wrong)?;
         Ok(form)
     }
 
@@ -120,7 +130,7 @@ impl Form {
         };
         let point = |first| self.place([number(first)?, number(first + 1)?]);
         Ok(Some(match self.kind {
-            Kind::Plain if self.unit.is_some() => Datum::Float(number(0)?),
+            Kind::Plain if self.unit.is_some() => Datum::Float(self.scale.apply(number(0)?)),
             Kind::Plain => value(0).and_then(Datum::plain).ok_or_else(|| wrong(0, "a plain value"))?,
             Kind::Point(_) => Datum::Point(point(0)?),
             Kind::Area(_) if self.paths.len() == 4 => {
@@ -139,9 +149,9 @@ impl Form {
     }
 
     fn place(&self, [x, y]: Point) -> Result<Point, String> {
-        let point = [x, y].map(|number| self.to_metres.apply(number));
+        let point = [x, y].map(|number| self.scale.apply(number));
         match self.kind.space() {
-            Some(Space::Earth) if !(x.abs() <= 180.0 && y.abs() <= 90.0) => {
+            Some(Space::Earth) if !(point[0].abs() <= 180.0 && point[1].abs() <= 90.0) => {
                 Err(format!("({x}, {y}) is not a longitude and a latitude"))
             }
             _ if !point.iter().all(|metres| metres.abs() <= MAX_METRES) => {

@@ -3,9 +3,10 @@
 mod concept;
 mod form;
 mod relationship;
+mod roots;
 mod written;
 
-use eventlets_engine::Tables;
+use eventlets_engine::{Contexts, Tables};
 use eventlets_expr::SyntaxError;
 use eventlets_model::{Functions, did_you_mean};
 use serde_json::{Value, json};
@@ -23,6 +24,12 @@ pub struct Model {
     pub(crate) relationships: Vec<Relationship>,
     /// Each with its opposites.
     pub(crate) actions: Vec<(String, Vec<String>)>,
+    /// Whether it has `[actions]`, so that others are in doubt.
+    pub(crate) lists_actions: bool,
+    /// Those that sinks take, each with its offset in the text.
+    pub(crate) bound_actions: Vec<(String, usize)>,
+    /// What is legal, but likely a slip.
+    pub doubts: Vec<SyntaxError>,
 }
 
 /// Actions and relationships compare without regard to case and spacing.
@@ -32,8 +39,14 @@ pub(crate) fn folded(text: &str) -> String {
 
 impl Model {
     /// From the text of `eventlets.toml`.
-    pub fn read(text: &str, functions: Functions<'_>, tables: &Tables) -> Result<Self, SyntaxError> {
+    pub fn read(
+        text: &str,
+        functions: Functions<'_>,
+        tables: &Tables,
+        contexts: Option<&Contexts>,
+    ) -> Result<Self, SyntaxError> {
         let (file, mut model) = (written::read(text)?, Self::default());
+        let mut roots = roots::Roots { contexts, doubts: Vec::new() };
         for (name, written) in &file.concepts {
             if model.concept(name.get_ref()).is_some() {
                 return Err(at(name, format!("two concepts are called {name}, in whatever case")));
@@ -41,7 +54,7 @@ impl Model {
             let within = |error: SyntaxError| {
                 SyntaxError::new(error.offset, format!("the concept {name}: {}", error.message))
             };
-            model.concepts.push(Concept::new(name, written, tables).map_err(within)?);
+            model.concepts.push(Concept::new(name, written, tables, &mut roots).map_err(within)?);
         }
         for written in &file.relationships {
             let within = |error: SyntaxError| {
@@ -61,10 +74,11 @@ impl Model {
                 }
             }
         }
-        file.sinks
-            .values()
-            .flat_map(|sink| &sink.actions)
-            .for_each(|action| _ = model.declare_action(action));
+        (model.lists_actions, model.doubts) = (!file.actions.is_empty(), roots.doubts);
+        for action in file.sinks.values().flat_map(|sink| &sink.actions) {
+            model.declare_action(action.get_ref());
+            model.bound_actions.push((action.get_ref().clone(), action.span().start));
+        }
         Ok(model)
     }
 

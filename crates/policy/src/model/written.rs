@@ -65,7 +65,7 @@ pub(super) struct Action {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Sink {
-    pub actions: Vec<String>,
+    pub actions: Vec<Text>,
 }
 
 pub(super) fn read(text: &str) -> Result<File, SyntaxError> {

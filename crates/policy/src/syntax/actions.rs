@@ -51,6 +51,39 @@ fn declared_run(text: &str, model: &Model) -> Vec<String> {
     found
 }
 
+/// `call #5` has none.
+fn comment_in(line: &str) -> Option<usize> {
+    let starts_one = |at: &usize| {
+        let rest = &line[at + 1..];
+        let after = rest.strip_prefix('#').or(rest.strip_prefix("--"));
+        rest.starts_with("//") || after.is_some_and(|after| !after.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    line.match_indices([' ', '\t']).map(|(at, _)| at).find(starts_one)
+}
+
+/// Free words would swallow what was meant as a further condition.
+fn refuse_keywords(line: &str, offset: usize, model: &Model) -> Result<()> {
+    if line.starts_with(['\'', '"']) || model.action(line).is_some() {
+        return Ok(());
+    }
+    let word =
+        |keywords: &[&str]| line.split_whitespace().find(|word| keywords.contains(&folded(word).as_str()));
+    let (word, advice) = match (word(&["else", "otherwise"]), word(&["if", "unless"])) {
+        (Some(word), _) => (word, "write a second policy for the other case"),
+        (_, Some(word)) => {
+            (word, "conditions go before THEN, and a further policy starts on a line of its own")
+        }
+        _ => return Ok(()),
+    };
+    let at = offset + (word.as_ptr() as usize - line.as_ptr() as usize);
+    Err(SyntaxError::new(
+        at,
+        format!(
+            "an action cannot have '{word}': {advice}. If the word is part of the action, put that in quotes"
+        ),
+    ))
+}
+
 /// Also returns where the next policy starts.
 pub(super) fn read(
     text: &str,
@@ -66,11 +99,11 @@ pub(super) fn read(
         if line.is_empty() || ["if", "policy"].contains(&first.as_str()) {
             break;
         }
-        let comment =
-            [" //", " #", " --", "\t//", "\t#", "\t--"].iter().filter_map(|mark| line.find(mark)).min();
+        let comment = comment_in(line);
         if line.len() > MAX_ACTIONS * MAX_ACTION_BYTES {
             return Err(SyntaxError::new(offset, "this line is too long"));
         }
+        refuse_keywords(&line[..comment.unwrap_or(line.len())], offset, model)?;
         for action in split(&line[..comment.unwrap_or(line.len())], model) {
             if action.is_empty() || action.len() > MAX_ACTION_BYTES || actions.len() >= MAX_ACTIONS {
                 return Err(SyntaxError::new(
@@ -83,7 +116,7 @@ pub(super) fn read(
             let is_deletion = ["delete this policy", "delete the policy", "delete itself"]
                 .contains(&folded(&action).as_str());
             let declared = if is_deletion { Some(DELETE) } else { model.action(&action) };
-            if declared.is_none() && !model.actions.is_empty() {
+            if declared.is_none() && model.lists_actions {
                 let hint = suggest(&action, model.actions.iter().map(|(name, _)| name.as_str()));
                 doubts.push(SyntaxError::new(
                     offset,

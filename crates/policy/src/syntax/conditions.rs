@@ -13,6 +13,9 @@ use crate::tree::{Edge, MAX_CONDITIONS, Node};
 
 const BUILT_IN: [&str; 2] = ["inside", "within"];
 
+const NO_DURATION: &str =
+    "a policy fires as soon as its situation holds, and cannot wait FOR a time; a query can";
+
 /// A value as it was written.
 pub(super) struct Literal<'a> {
     pub token: Token<'a>,
@@ -57,6 +60,7 @@ impl<'a> Parser<'a> {
                 Err(last.error("the policy does not say what is to happen: add THEN and an action"))
             }
             other if other.kind == Kind::Close => Err(other.error("this bracket was never opened")),
+            other if other.is("for") => Err(other.error(NO_DURATION)),
             other => Err(other
                 .error(format!("after a condition comes AND, OR or THEN, but here is {}", other.quoted()))),
         }
@@ -105,6 +109,9 @@ impl<'a> Parser<'a> {
         let is_negated = (self.accept("is"), self.accept("not")).1;
         let start = self.ahead(0).clone();
         let Some((name, words)) = self.relationship_at(0) else {
+            if start.is("for") {
+                return Err(start.error(NO_DURATION));
+            }
             let hint = suggest(start.text, self.relationship_names());
             return Err(start.error(format!("{} is not a relationship{hint}", start.quoted())));
         };
@@ -251,7 +258,8 @@ fn test(
         (Means::Within, Some(Datum::Float(metres))) if (0.0..=MAX_METRES).contains(&metres) => {
             Test::Within(metres)
         }
-        (Means::Within, _) => return Err(at.error("a distance cannot be below zero, or as large as that")),
+        (Means::Within, Some(Datum::Float(..0.0))) => return Err(at.error("a distance cannot be below zero")),
+        (Means::Within, _) => return Err(at.error(format!("a distance can be at most {MAX_METRES:e} m"))),
         (Means::Compare(comparison, scale), _) => Test::Compare(*comparison, *scale),
         (Means::Own(function, reach), parameter) => {
             Test::Own { function: function.clone(), parameter, reach: *reach }

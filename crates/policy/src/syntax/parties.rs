@@ -4,6 +4,7 @@ use eventlets_expr::Comparison;
 
 use super::lexer::{Kind, Token};
 use super::{Parser, Result, is_free_word, suggest};
+use crate::advice::can_all_hold;
 use crate::datum::Datum;
 use crate::model::{self, Concept};
 use crate::tree::{Constraint, MAX_PARTIES, Party};
@@ -13,6 +14,20 @@ const RESERVED: [&str; 5] = ["type", "time", "policy", "action", "facts"];
 
 impl<'a> Parser<'a> {
     pub(super) fn party(&mut self) -> Result<usize> {
+        if let (Kind::Word, Kind::Comparison(_)) = (&self.ahead(0).kind, &self.ahead(1).kind) {
+            let (name, concept) = (
+                self.ahead(0).text,
+                self.model.concepts.iter().find(|it| it.attribute(self.ahead(0).text).is_some()),
+            );
+            let example = concept.map_or("CONCEPT", |concept| &concept.name);
+            return Err(self.ahead(0).error(format!("say whose '{name}' this is, as in: {example} A with attribute {name}. After OR, name it again")));
+        }
+        if ["a", "an", "the", "any", "some", "every"].iter().any(|it| self.ahead(0).is(it))
+            && self.model.concept(self.ahead(0).text).is_none()
+            && self.model.concept(self.ahead(1).text).is_some()
+        {
+            self.next += 1;
+        }
         let word = self.take();
         if word.kind != Kind::Word || !is_free_word(word.text) {
             let example = self
@@ -55,6 +70,7 @@ impl<'a> Parser<'a> {
         next.kind == Kind::Word
             && is_free_word(next.text)
             && self.relationship_at(0).is_none()
+            && !matches!(self.ahead(1).kind, Kind::Number(..))
             && !matches!(self.ahead(1).kind, Kind::Comparison(_))
     }
 
@@ -99,6 +115,14 @@ impl<'a> Parser<'a> {
         let found = introductions().find(|(_, alias)| *alias == word.text);
         if let Some((concept, _)) = found {
             return self.declare(concept, Some(word), word);
+        }
+        if let Some(concept) = self.model.concepts.iter().find(|concept| concept.rows.contains_key(word.text))
+        {
+            let (name, column) = (&concept.name, concept.attribute_names().next().unwrap_or("id"));
+            return Err(word.error(format!(
+                "to name one {name}, write: {name} with attribute {column} = '{}'",
+                word.text
+            )));
         }
         let message = match (
             introductions().find(|(_, alias)| alias.eq_ignore_ascii_case(word.text)),
@@ -170,7 +194,12 @@ impl<'a> Parser<'a> {
         );
         let constraint = Constraint { attribute, comparison, value, text };
         self.doubts.extend(doubt(concept, &constraint).map(|message| literal.token.error(message)));
-        self.parties[party].constraints.push(constraint);
+        let constraints = &mut self.parties[party].constraints;
+        let could_hold = can_all_hold(&Vec::from_iter(&*constraints), None);
+        constraints.push(constraint);
+        if could_hold && !can_all_hold(&Vec::from_iter(&*constraints), None) {
+            self.doubts.push(word.error(format!("no {} can meet all these conditions on '{name}' at once; to allow either, use OR and another alias", concept.name)));
+        }
         Ok(())
     }
 }
@@ -187,6 +216,11 @@ fn doubt(concept: &Concept, constraint: &Constraint) -> Option<String> {
     };
     let is_absent =
         !attribute.rows().is_empty() && !attribute.rows().iter().any(|row| equal.is_met_by(row.as_ref()));
+    let is_number = |datum: &Datum| datum.value().as_number().is_some();
+    if is_number(value) && !attribute.texts().is_empty() && !attribute.rows().iter().flatten().any(is_number)
+    {
+        return Some(format!("'{}' is text in the table, and never a number", attribute.name));
+    }
     let Datum::Text(text) = value else { return None };
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let respelt =

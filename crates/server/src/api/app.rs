@@ -243,10 +243,11 @@ pub(super) async fn delete_eventlet(call: Call) -> Reply {
         if let Some(file) = file_of(target, &current) {
             let is_other = |other: &&Prototype| extension_of(target) != "js" && other.part_of.as_ref().unwrap_or(&other.name) != name;
             if let Some(other) = in_file(&current.app, file).find(is_other) {
-                let other = &other.name;
-                return Err(Problem::conflict(format!(
-                    "{file} has {other} too; remove the instances of {name}, and deploy the file without it"
-                )));
+                let (other, remedy) = match &other.part_of {
+                    Some(policy) => (policy, format!("deploy the file without {name}")),
+                    None => (&other.name, format!("remove the instances of {name}, and deploy the file without it")),
+                };
+                return Err(Problem::conflict(format!("{file} has {other} too; {remedy}")));
             }
             files.retain(|other, _| other != file && other.strip_prefix(".role/") != Some(file));
         }

@@ -2,7 +2,7 @@
 
 use axum::http::header;
 use axum::response::IntoResponse;
-use eventlets_engine::{App, Portrait};
+use eventlets_engine::{App, Monitor, Portrait};
 use eventlets_model::KeyBuf;
 use eventlets_policy::{Atlas, Likeness, Plan, Policies, Summary};
 
@@ -58,11 +58,25 @@ async fn state(call: &Call, app: &App, plan: &Plan) -> Result<Option<(&'static s
 
 pub(super) async fn list(call: Call) -> Reply {
     let (app, mut described) = (call.shared.deployed().app.clone(), Vec::new());
+    let readings = call.shared.readings().await?;
+    let is_deaf = |plan: &Plan| {
+        let mut own = readings.iter().filter(|reading| plan.components().contains(&reading.name));
+        own.any(|reading| reading.standing.monitor == Monitor::Paused)
+    };
     for (outline, plan) in outlines(&app).into_iter().zip(&policies(&app)?.plans) {
         let state = state(&call, &app, plan).await?;
         described.push(match state.and_then(|(status, state)| Some((status, Summary::read(&state)?))) {
             Some((status, summary)) => outline
-                .put("status", if summary.deleted.is_some() { "deleted" } else { status })
+                .put(
+                    "status",
+                    if summary.deleted.is_some() {
+                        "deleted"
+                    } else if status == "active" && is_deaf(plan) {
+                        "partly paused"
+                    } else {
+                        status
+                    },
+                )
                 .with("statistics", |out| summary.write(out)),
             None => outline.put("status", "active").raw("statistics", "null"),
         });

@@ -4,7 +4,7 @@ use eventlets_connect::Settings;
 use eventlets_engine::{Contexts, Prototype, Tables};
 use eventlets_expr::SyntaxError;
 use eventlets_model::{Diagnostic, Place, did_you_mean};
-use eventlets_policy::{Model, Source};
+use eventlets_policy::{Model, Policies, Source};
 
 use super::functions::Functions;
 
@@ -45,10 +45,8 @@ impl Domain {
         let (find, place) = (&mut |name: &str| functions.find(name), |error: SyntaxError| {
             self.at(error.offset, error.message)
         });
-        let (contexts, model) = (
-            Contexts::read(text, find, &rows).map_err(place)?,
-            Model::read(text, find, tables).map_err(place)?,
-        );
+        let contexts = Contexts::read(text, find, &rows).map_err(place)?;
+        let model = Model::read(text, find, tables, contexts.as_ref()).map_err(place)?;
         if let Some((name, offset)) = contexts
             .iter()
             .flat_map(Contexts::sources)
@@ -61,11 +59,19 @@ impl Domain {
         Ok(())
     }
 
-    /// Puts the eventlets that a context lists into it. The name of a policy stands for its components.
+    pub fn warnings(&self, policies: &Policies, is_complete: bool) -> Vec<Diagnostic> {
+        let unused = if is_complete { policies.unused_bindings() } else { Vec::new() };
+        let doubts = self.contexts.iter().flat_map(|contexts| &contexts.doubts).chain(&policies.model.doubts);
+        doubts.chain(&unused).map(|doubt| self.at(doubt.offset, doubt.message.clone())).collect()
+    }
+
+    /// Puts the eventlets that a context lists into it.
     pub fn assign_contexts(&self, prototypes: &mut [Prototype]) -> Result<(), Diagnostic> {
         for (name, context, offset) in self.contexts.iter().flat_map(Contexts::listed_eventlets) {
-            let is_named =
-                |prototype: &Prototype| prototype.name == name || prototype.part_of.as_deref() == Some(name);
+            let is_named = |prototype: &Prototype| prototype.name == name;
+            if prototypes.iter().any(|prototype| is_named(prototype) && prototype.part_of.is_some()) {
+                return Err(self.at(offset, format!("{name} is a policy, and policies see the root; the model can give an attribute a `unit`")));
+            }
             if !prototypes.iter().any(is_named) {
                 let hint = did_you_mean(name, prototypes.iter().map(|prototype| prototype.name.as_str()));
                 return Err(self.at(offset, format!("there is no eventlet `{name}`{hint}")));

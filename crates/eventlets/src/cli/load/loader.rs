@@ -169,6 +169,7 @@ impl<'a> Loader<'a> {
     pub fn compile_policies(&mut self) {
         let model = std::mem::take(&mut self.domain.model);
         let policies = Policies::compile(model, &self.domain.policies, &mut self.errors, &mut self.warnings);
+        self.warnings.extend(self.domain.warnings(&policies, self.errors.is_empty()));
         self.prototypes.extend(policies.prototypes());
         self.policies = Some(policies);
     }

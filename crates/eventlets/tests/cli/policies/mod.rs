@@ -56,6 +56,12 @@ fn mistakes_are_told_in_plain_words_at_their_place() {
         ("IF X IS INSIDE room THEN go", "1:4", "does not say what X is"),
         ("IF (person IS INSIDE room THEN go", "1:4", "never closed"),
         ("IF person IS INSIDE room", "1:25", "add THEN"),
+        ("IF person IS INSIDE room THEN go ELSE stay", "1:34", "write a second policy"),
+        ("IF person IS INSIDE room THEN go if room THEN stay", "1:34", "a line of its own"),
+        ("IF person IS INSIDE room FOR 5 minutes THEN go", "1:26", "cannot wait FOR a time"),
+        ("IF person IS INSIDE lab THEN go", "1:21", "room with attribute id = 'lab'"),
+        ("IF person with status = 'guest' OR status = 'x' THEN go", "1:36", "say whose 'status' this is"),
+        ("IF person IS WITHIN -5m of room THEN go", "1:14", "cannot be below zero"),
     ] {
         run("", policy, "").exits(2).says(said).says(&format!("visitors.dpl:{place}"));
     }
@@ -141,4 +147,68 @@ fn a_value_that_the_table_lacks_or_spells_in_two_ways_gets_a_warning() {
         .run("check app", "")
         .exits(0)
         .says("also has the status 'Guest.', which does not count as 'guest'");
+}
+
+#[test]
+fn articles_are_passed_over_and_a_number_sign_is_no_comment() {
+    let outcome =
+        run("", "IF a person A IS INSIDE the room THEN call #5 # soon", &positions(0, &[("ada", 1.0, 1.0)]));
+    assert_eq!(outcome.without_warnings().column("action"), json!(["call #5"]));
+}
+
+#[test]
+fn what_can_never_hold_or_never_comes_gets_a_warning() {
+    run("", "IF person with status > 5 THEN go", "").exits(0).says("never a number");
+    run("", "IF person with status = 'guest' AND status = 'employee' THEN go", "").exits(0).says("at once");
+    let sink = "[sinks.siren]\nwebhook = 'http://127.0.0.1:1'\nsecret_env = 'S'\nactions = ['sound alrm']";
+    let outcome = run(sink, "IF person IS INSIDE room THEN sound alarm, log", "").exits(0);
+    let outcome = outcome.says("no policy has the action `sound alrm`; did you mean `sound alarm`?");
+    assert!(!outcome.stderr.contains("visitors.dpl"), "{}", outcome.stderr);
+}
+
+#[test]
+fn one_event_about_two_concepts_is_one_change() {
+    let model = "[concepts.truck]\nkey = 'truck'\ndynamic.at = { point = ['x', 'y'], event = 'Move' }\n\
+                 [concepts.box]\nkey = 'box'\ndynamic.at = { point = ['x', 'y'], event = 'Move' }";
+    let both = |x| format!(r#""type":"Move","truck":"t","box":"b","x":{x},"y":0"#);
+    let input = events([
+        (0, both(0)),
+        (1, both(100)),
+        (2, both(200)),
+        (3, r#""type":"Move","truck":"t","x":0,"y":0"#.into()),
+    ]);
+    let times = |is: &str| {
+        run(model, &format!("IF box B {is} WITHIN 5m of truck THEN go"), &input).exits(0).column("time")
+    };
+    assert_eq!(times("IS"), json!(["2026-01-01T00:00:00.000Z"]));
+    assert_eq!(times("IS NOT"), json!(["2026-01-01T00:00:03.000Z"]));
+}
+
+#[test]
+fn the_model_reads_events_in_the_units_of_their_root() {
+    let model = |key: &str, unit: &str| {
+        format!(
+            "[contexts.us]\ntypes.Air = {{ office = 'text', temp = '°F', x = 'ft', y = 'ft' }}\n[concepts.office]\nkey = '{key}'\n\
+             dynamic.temp = {{ event = 'Air'{unit} }}\ndynamic.at = {{ event = 'Air', point = ['x', 'y'] }}"
+        )
+    };
+    let air = |office, temp| format!(r#""type":"Air","office":"{office}","temp":{temp},"x":100,"y":10"#);
+    let input = events([(0, air("mild", 70)), (1, air("hot", 90))]);
+    let policy = "IF office O with attribute temp > 26 °C IS INSIDE room with attribute id = 'lab' THEN go";
+    for unit in ["", ", unit = '°C'"] {
+        assert_eq!(
+            run(&model("office", unit), policy, &input).without_warnings().column("O"),
+            json!(["hot"])
+        );
+    }
+    run(&model("office", ", unit = 'kg'"), policy, "").exits(2).says("the root context has `temp` in °F");
+    run(&model("ofice", ""), policy, "").exits(0).says("has no `ofice`; did you mean `office`?");
+}
+
+#[test]
+fn events_that_their_context_cannot_place_are_not_passed_over() {
+    let twice = "[contexts.a]\nmappings.Fix = 'Position'\n[contexts.b]\nmappings.Fix = 'Position'";
+    run(twice, "IF person IS INSIDE room THEN go", "").exits(0).says("a and b both map `Fix`");
+    let sighting = events([(0, r#""type":"Sighting","camera":"cam1","face":"gina","x":30,"y":5"#)]);
+    visitors().run("run app", sighting).exits(1).says("has neither `r` nor `theta`");
 }

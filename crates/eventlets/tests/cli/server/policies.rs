@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::harness::{Mock, Server, app_with, column, lines, serve};
+use super::harness::{Mock, Server, app_with, column, eventually, lines, serve};
 use crate::contexts::{PLANT, US};
 use crate::policies::{positions, visitors, walks};
 use crate::support::events;
@@ -82,4 +82,31 @@ fn a_context_is_added_while_the_server_runs() {
     server.publish(events([(1, r#""type":"TempReport","device":"a","data":{"degrees":50}"#)]));
     server.kill();
     assert_eq!(Server::start(&folder, "").state("a"), json!({ "temps": [1, 10] }));
+}
+
+#[test]
+fn what_a_deployment_makes_true_fires_at_once_and_nothing_else_does() {
+    let folder = visitors();
+    let server = Server::start(&folder, "app --clock event");
+    let alarms = |count: usize| {
+        eventually("the alarms", || {
+            Some(column(&server.published(), "facts")).filter(|all| all.as_array().unwrap().len() >= count)
+        });
+        let who = |row: &Value| if row["A"].is_null() { row["G"].clone() } else { row["A"].clone() };
+        server.published().iter().map(who).collect::<Value>()
+    };
+    server.publish(positions(0, &[("ada", 15.0, 5.0), ("zoe", 30.0, 6.0)]));
+    server.publish(positions(20, &[IN_THE_LAB, ("gus", 15.0, 6.0)]));
+    assert_eq!(alarms(1), json!(["gina"]));
+    change(&server, "tables/persons.csv", |text| text.to_owned() + "zoe,guest\n");
+    assert_eq!(alarms(2), json!(["gina", "zoe"]));
+    change(&server, "visitors.dpl", |text| {
+        text.replace(" A ", " G ").replace(" A\n", " G\n").replace(" A)", " G)")
+    });
+    change(&server, "eventlets.toml", |text| text.replace("60s", "15s"));
+    assert_eq!(alarms(3), json!(["gina", "zoe", "gus"]));
+    assert_eq!(server.get("/v1/policies")["policies"][0]["statistics"]["known"], 2);
+
+    server.send("POST", "/v1/eventlets/visitors.person/pause", "").is(200);
+    assert_eq!(server.get("/v1/policies")["policies"][0]["status"], "partly paused");
 }
