@@ -147,7 +147,11 @@ impl Session {
             Some(self.directory.read()).map(|it| (it.release().cloned(), it.given)).unwrap_or_default();
         let given = self.common.config.given.as_ref().filter(|(_, hash)| last_given != Some(*hash));
         let files = match (given, &release) {
-            (Some((files, _)), _) => files.clone(),
+            (Some((files, _)), None) => files.clone(),
+            (Some((files, _)), Some(release)) => eventlets_node::with_registrations(
+                files.clone(),
+                &get_files(&self.common.state, &release.files).await?,
+            ),
             (None, Some(release)) if is_foreign => get_files(&self.common.state, &release.files).await?,
             (None, Some(_)) => return Ok(None),
             (None, None) => Files::new(),

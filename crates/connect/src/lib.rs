@@ -4,6 +4,7 @@
 //! in for it with replies from a file. Everything here blocks, and belongs on threads that may.
 
 mod broker;
+mod callback;
 mod connections;
 mod environment;
 mod http;
@@ -16,6 +17,7 @@ mod template;
 mod webhook;
 
 pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet};
+pub use callback::{call_back, check_callback};
 pub use connections::Connections;
 pub use recorded::Recorded;
 pub use settings::{Mistake, Service, Settings, Sink, Source, Table};

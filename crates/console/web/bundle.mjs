@@ -14,6 +14,7 @@ const { metafile } = await build({
   metafile: true,
   format: "esm",
   target: ["chrome123", "firefox135", "safari18"],
+  loader: { ".woff2": "dataurl" },
   legalComments: "none",
 });
 

@@ -8,6 +8,8 @@ use crate::MAX_CYCLE_STEPS;
 
 /// Each event that is not part of a cycle adds this many steps to what cycles may take.
 const STEPS_PER_EVENT: u64 = 10;
+/// Messages go to and fro by design, and after that a signal may yet reach a million instances.
+const MESSAGE_LAPS: usize = 64;
 const MAX_CYCLE_BYTES: usize = 256 << 20;
 
 pub(crate) struct Posted {
@@ -57,6 +59,8 @@ impl Bus {
         // A chain longer than the app has eventlets has come through one of them twice.
         if self.depth >= self.eventlets {
             self.step(publisher);
+            let is_excused = crate::message::is_line(line) && self.depth < self.eventlets + MESSAGE_LAPS;
+            self.allowance += if is_excused { STEPS_PER_EVENT } else { 0 };
         } else {
             self.allowance += STEPS_PER_EVENT;
         }

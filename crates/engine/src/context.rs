@@ -45,6 +45,8 @@ pub(crate) struct Staged {
     /// Whether anything below is set.
     pub is_dirty: bool,
     pub published: Vec<Range<usize>>,
+    /// How many of those are messages.
+    pub messages: usize,
     pub unadvertised: Vec<String>,
     /// Lines of JSON, for the instance itself.
     pub rows: Vec<u8>,
@@ -68,6 +70,7 @@ impl Staged {
     pub fn reset(&mut self) {
         self.is_dirty = false;
         self.published.clear();
+        self.messages = 0;
         self.unadvertised.clear();
         self.rows.clear();
         self.timers.clear();
@@ -150,8 +153,13 @@ impl<'a> HookContext<'a> {
     /// The reply to a request in JSON. `None` leaves the hook [waiting](Self::is_waiting).
     pub fn call(&mut self, service: &str, request: String) -> Result<Option<Value<'a>>, Refusal> {
         let services = &self.situation.app.remotes.services;
-        if !services.contains(service) {
-            let (name, hint) = (excerpt(service), did_you_mean(service, services.iter().map(String::as_str)));
+        // Those in brackets are the server's own, and can reach any address.
+        let is_allowed = |name: &&str| !name.starts_with('(') || !self.situation.prototype.directs.is_empty();
+        if !(services.contains(service) && is_allowed(&service)) {
+            let (name, hint) = (
+                excerpt(service),
+                did_you_mean(service, services.iter().map(String::as_str).filter(is_allowed)),
+            );
             return Err(Refusal(format!(
                 "there is no service `{name}` ([services.{name}] in eventlets.toml){hint}"
             )));
@@ -235,6 +243,23 @@ impl<'a> HookContext<'a> {
         if advertised.is_some_and(|types| !types.iter().any(|each| each == event_type)) {
             self.staged.unadvertised.push(event_type.to_owned());
         }
+        Ok(())
+    }
+
+    /// Sends a [message](crate::message) to an instance of the eventlet and the key.
+    pub fn send(&mut self, to: (&str, Key<'_>), verb: &str, attributes: &Attributes) -> Result<(), Refusal> {
+        let (start, limit) = (self.lines.len(), 4 * MAX_HOOK_OUTPUT_BYTES);
+        if self.staged.published.first().is_some_and(|first| start - first.start > limit) {
+            return Err(Refusal(format!("one hook can send at most {} MiB", limit >> 20)));
+        }
+        crate::message::write(to, verb, attributes, self.situation.now, self.lines);
+        let line = start..self.lines.len();
+        if line.len() > MAX_RECORD_BYTES {
+            self.lines.truncate(start);
+            return Err(Refusal::event_too_large());
+        }
+        self.stage().published.push(line);
+        self.staged.messages += 1;
         Ok(())
     }
 

@@ -23,6 +23,7 @@ mod journal;
 mod layout;
 mod lineage;
 mod logic;
+pub mod message;
 mod network;
 mod outside;
 mod population;

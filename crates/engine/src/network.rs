@@ -58,7 +58,10 @@ impl<'a> Network<'a> {
             if let Audience::Only(eventlet) | Audience::Monitor { eventlet, .. } = &prototype.audience {
                 fed.extend(app.id_of(eventlet));
             }
-            fed.retain(|&consumer| app.may_feed(id, consumer));
+            fed.extend(prototype.directs.iter().filter_map(|eventlet| app.id_of(eventlet)));
+            fed.retain(|&consumer| {
+                app.may_feed(id, consumer) && !app.prototypes()[consumer].directs.contains(&prototype.name)
+            });
             network.feeds.push(fed);
         }
         network
@@ -90,7 +93,13 @@ impl<'a> Network<'a> {
     pub(crate) fn levels(&self) -> Vec<usize> {
         let (count, mut finished) = (self.feeds.len(), Vec::new());
         let (mut is_seen, mut levels) = (vec![false; count], vec![0; count]);
-        for root in 0..count {
+        // A cycle is cut where it comes back to its root, which must not be the way of an order.
+        let mut roots = Vec::from_iter(0..count);
+        roots.sort_by_key(|&id| {
+            let prototype = &self.app.prototypes()[id];
+            (prototype.directs.is_empty(), prototype.part_of.is_some() && !prototype.directs.is_empty())
+        });
+        for root in roots {
             let mut path = Vec::from_iter(
                 (!std::mem::replace(&mut is_seen[root], true)).then(|| (root, self.feeds[root].iter())),
             );

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use eventlets_expr::{Filter, KeyExpr, Reference};
-use eventlets_model::Place;
+use eventlets_model::{Event, Place};
 
-use crate::{Delivery, Program, Queries, Validity};
+use crate::{Delivery, Program, Queries, Validity, message};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Instantiation {
@@ -82,6 +82,12 @@ pub struct Prototype {
     pub context: Option<String>,
     /// What it was generated from, such as a policy. Its instances go when it does.
     pub part_of: Option<String>,
+    /// For one that takes [messages](crate::message): those of them, and of its events, that can create an instance.
+    pub openers: Option<Filter>,
+    /// The eventlets that it sends messages to first. In a cluster, they run after it.
+    pub directs: Vec<String>,
+    /// The eventlet that starts and stops its instances, and hears of their end.
+    pub supervisor: Option<String>,
     pub program: Arc<dyn Program>,
 }
 
@@ -112,12 +118,20 @@ impl Prototype {
             reads_no_more: false,
             context: None,
             part_of: None,
+            openers: None,
+            directs: Vec::new(),
+            supervisor: None,
             program,
         }
     }
 
     pub fn needs_clock(&self) -> bool {
         self.has_timers || self.has_query_timers || self.validity.needs_clock()
+    }
+
+    /// Whether an event that is delivered again is still for it.
+    pub fn takes(&self, event: Event<'_>) -> bool {
+        self.openers.is_some() && message::is_message(event) || self.filter.matches(event)
     }
 
     /// The filter, and the `until` if there is one.

@@ -6,7 +6,7 @@ use eventlets_expr::PredicateIndex;
 use eventlets_model::key::stable_name_hash;
 use eventlets_model::{Block, Event, KeyBuf, ViewId};
 
-use crate::{App, Audience, Prototype};
+use crate::{App, Audience, Prototype, message};
 
 /// How many partitions the instances of an app are spread over.
 pub const PARTITIONS: u16 = 256;
@@ -107,6 +107,11 @@ impl App {
         let direct = |name: &str, key, passes| {
             Some(self.monitors.route_to(self.id_of(name)? as u32, key, passes, false))
         };
+        if message::is_message(block.event(index)) {
+            let route =
+                message::address(block.event(index)).and_then(|(name, key)| direct(name, Some(key), true));
+            return route.into_iter().for_each(visit);
+        }
         match (&self.prototypes()[publisher as usize].audience, &self.converter) {
             (Audience::Output, _) => {}
             (Audience::Only(eventlet), _) => {
@@ -137,7 +142,8 @@ impl App {
         let mut try_eventlet = |id: u32| {
             let prototype = &self.prototypes()[id as usize];
             let (passes, ends) = (prototype.filter.matches(event), prototype.validity.ends_on(event));
-            if passes || ends {
+            // What comes from outside must not pass for a message.
+            if (passes || ends) && !(prototype.openers.is_some() && message::is_message(event)) {
                 visit(self.monitors.route_to(id, prototype.key.key_of(event), passes, ends));
             }
         };

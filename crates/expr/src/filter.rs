@@ -58,6 +58,11 @@ impl Filter {
         }
     }
 
+    /// `None` for XPath.
+    pub fn selector(&self) -> Option<&Expr> {
+        if let Condition::Selector(expr) = &self.condition { Some(expr) } else { None }
+    }
+
     pub fn with_text(self, text: &str) -> Self {
         Self { text: text.into(), ..self }
     }

@@ -4,7 +4,7 @@ use eventlets_model::key::MAX_KEY_PARTS;
 use eventlets_model::{Event, KeyBuf, Number, Path, Value, xml};
 
 use crate::xpath::XPath;
-use crate::{Expr, Reference, SyntaxError, is_xpath, reference, selector};
+use crate::{Expr, Filter, Reference, SyntaxError, is_xpath, reference, selector};
 
 /// Stands for null in a computed key.
 pub const NULL_KEY: &str = "(null)";
@@ -40,12 +40,14 @@ impl Part {
 pub struct KeyExpr {
     parts: Vec<(String, Part)>,
     is_compound: bool,
+    /// They come before the parts.
+    cases: Vec<(Filter, KeyExpr)>,
 }
 
 impl KeyExpr {
     /// Starts a key whose value is a tuple, however many parts are added.
     pub fn compound() -> Self {
-        Self { parts: Vec::new(), is_compound: true }
+        Self { is_compound: true, ..Self::default() }
     }
 
     /// Parts that another language compiled, each with how to show it. There are at most [`MAX_KEY_PARTS`].
@@ -53,7 +55,18 @@ impl KeyExpr {
         Self {
             is_compound: parts.len() > 1,
             parts: parts.into_iter().map(|(text, expr)| (text, Part::Computed(expr))).collect(),
+            cases: Vec::new(),
         }
+    }
+
+    /// Events that pass a filter have their key in another place, if they have one there. It is still called the same.
+    pub fn with_cases(self, cases: Vec<(Filter, KeyExpr)>) -> Self {
+        Self { cases, ..self }
+    }
+
+    #[inline(never)]
+    fn key_by_case(&self, event: Event<'_>) -> Option<KeyBuf> {
+        self.cases.iter().filter(|(filter, _)| filter.matches(event)).find_map(|(_, key)| key.key_of(event))
     }
 
     /// Adds an attribute or an XPath. Unlike in a selector, an odd name needs no back quotes.
@@ -76,6 +89,11 @@ impl KeyExpr {
     /// `None` if a part is absent, null, an array or an object.
     #[inline]
     pub fn key_of(&self, event: Event<'_>) -> Option<KeyBuf> {
+        if !self.cases.is_empty()
+            && let Some(key) = self.key_by_case(event)
+        {
+            return Some(key);
+        }
         match &self.parts[..] {
             [] => Some(KeyBuf::default()),
             [(_, only)] if !self.is_compound => only.with_value(event, KeyBuf::single),
@@ -106,6 +124,7 @@ impl KeyExpr {
             Part::Computed(_) => Vec::new(),
             Part::XPath(xpath) => reference::in_xpath(xpath),
         };
-        self.parts.iter().flat_map(of_part).collect()
+        let of_cases = self.cases.iter().flat_map(|(filter, key)| [filter.references(), key.references()]);
+        self.parts.iter().map(of_part).chain(of_cases).flatten().collect()
     }
 }

@@ -40,6 +40,21 @@ pub use subscription::{Selection, Subscription};
 /// The files of an app, by their path within its folder.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
+/// The folder with what callers have registered through the API.
+pub const REGISTRATIONS: &str = ".registered/";
+
+/// The author of an app does not have those, so they outlast a deployment of all its files.
+pub fn with_registrations(mut files: Files, earlier: &Files) -> Files {
+    files.retain(|name, _| !name.starts_with(REGISTRATIONS));
+    files.extend(
+        earlier
+            .iter()
+            .filter(|(name, _)| name.starts_with(REGISTRATIONS))
+            .map(|(name, bytes)| (name.clone(), bytes.clone())),
+    );
+    files
+}
+
 /// Loads an app that has loaded before.
 pub type Builder = Arc<dyn Fn(&Files) -> std::result::Result<Arc<App>, String> + Send + Sync>;
 

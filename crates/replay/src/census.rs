@@ -55,27 +55,31 @@ impl Census {
     }
 
     pub fn of_app(app: &App) -> Self {
-        Self::new(app.prototypes().iter().flat_map(|prototype| {
-            let until = prototype.validity.until.as_ref().map(|until| until.references()).unwrap_or_default();
-            let parts = [
-                ("filter", prototype.filter.references()),
-                ("key", prototype.key.references()),
-                ("until", until),
-                ("query", prototype.reads.clone()),
-            ];
-            parts.into_iter().flat_map(move |(part, references)| {
-                references.into_iter().map(move |reference| {
-                    (
-                        if prototype.is_statement {
-                            prototype.name.clone()
-                        } else {
-                            format!("the {part} of {}", prototype.name)
-                        },
-                        reference,
-                    )
+        // A process asks for many kinds of event, of which a file need have only some.
+        Self::new(app.prototypes().iter().filter(|prototype| prototype.openers.is_none()).flat_map(
+            |prototype| {
+                let until =
+                    prototype.validity.until.as_ref().map(|until| until.references()).unwrap_or_default();
+                let parts = [
+                    ("filter", prototype.filter.references()),
+                    ("key", prototype.key.references()),
+                    ("until", until),
+                    ("query", prototype.reads.clone()),
+                ];
+                parts.into_iter().flat_map(move |(part, references)| {
+                    references.into_iter().map(move |reference| {
+                        (
+                            if prototype.is_statement {
+                                prototype.name.clone()
+                            } else {
+                                format!("the {part} of {}", prototype.name)
+                            },
+                            reference,
+                        )
+                    })
                 })
-            })
-        }))
+            },
+        ))
     }
 
     pub fn observe(&self, block: &Block) {

@@ -7,9 +7,12 @@ use eventlets_connect::{Connections, Settings, Source};
 use eventlets_engine::{Answer, App, Ask, Delivery, Prototype, Question, Target};
 use eventlets_expr::Filter;
 use eventlets_input::{BodyReader, Options, TimeUse};
+use eventlets_process::CALLBACKS;
 
 use crate::metrics::Counts;
 use crate::{Clock, Config, Files};
+
+const CALLBACKS_AT_ONCE: usize = 32;
 
 pub(crate) struct Deployed {
     pub version: u64,
@@ -60,7 +63,11 @@ impl Deployed {
     }
 
     pub fn concurrency(&self, target: Target, name: &str) -> usize {
-        self.connections.concurrency(target_of(target), name)
+        if name == CALLBACKS {
+            CALLBACKS_AT_ONCE
+        } else {
+            self.connections.concurrency(target_of(target), name)
+        }
     }
 
     pub fn cached(&self, ask: &Ask) -> Option<Answer> {
@@ -84,10 +91,21 @@ impl Deployed {
             request: &ask.request,
             idempotency_key,
         };
-        let answer = self.connections.answer(&question);
+        let answer = if ask.name == CALLBACKS {
+            call_back(&ask.request, idempotency_key)
+        } else {
+            self.connections.answer(&question)
+        };
         counts.count_call(&ask.name, answer.is_ok());
         answer
     }
+}
+
+fn call_back(request: &str, idempotency_key: &str) -> Answer {
+    let request: serde_json::Value = serde_json::from_str(request).map_err(|error| error.to_string())?;
+    let [url, content_type, body] =
+        ["url", "contentType", "body"].map(|name| request[name].as_str().unwrap_or_default());
+    eventlets_connect::call_back(url, content_type, body, idempotency_key).map(|()| "null".to_owned())
 }
 
 pub(crate) fn target_of(target: Target) -> eventlets_connect::Target {

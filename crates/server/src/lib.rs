@@ -32,7 +32,7 @@ use eventlets_model::{Diagnostic, Millis};
 
 pub use eventlets_cluster::Connection;
 pub use eventlets_gate::{Tls, TokenSpec};
-pub use eventlets_node::{Clock, Files};
+pub use eventlets_node::{Clock, Files, REGISTRATIONS};
 pub use eventlets_store::{Folder, Retention};
 pub use start::{log_to_stderr, serve};
 

@@ -5,7 +5,7 @@ use eventlets_model::{Diagnostic, Event, Key, OwnedEvent, Typing, excerpt, json}
 
 use super::Engine;
 use crate::bus::{Bus, Posted};
-use crate::{Audience, Report, Route};
+use crate::{Audience, Report, Route, message};
 
 impl Engine {
     /// The event must be in the block in which it was routed.
@@ -68,6 +68,18 @@ impl Engine {
     pub(super) fn dispatch_published(&mut self, id: u32, event: Event<'_>, routes: &[Route]) {
         let publisher = &self.world.app.prototypes()[id as usize];
         match publisher.audience {
+            _ if message::is_message(event) => routes.iter().for_each(|route| {
+                self.with_population(route.eventlet as usize, |population, world| {
+                    match population.is_supervised() {
+                        true => population.take_order(event, route, world),
+                        false if world.app.prototypes()[route.eventlet as usize].openers.is_some() => {
+                            population.accept(event, route, world)
+                        }
+                        // It was on its way during a deployment.
+                        false => {}
+                    }
+                })
+            }),
             Audience::Output => {}
             Audience::Monitor { .. } => routes.iter().for_each(|route| {
                 self.with_population(route.eventlet as usize, |population, world| {

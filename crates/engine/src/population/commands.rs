@@ -17,7 +17,7 @@ impl Population {
             }
             Command::Upgrade { from, migrates } => return self.upgrade(route, key, from, *migrates, world),
             Command::RetryEvent(event) => {
-                let passes = self.prototype.filter.matches(event.event());
+                let passes = self.prototype.takes(event.event());
                 self.redeliver(event.event(), route, passes, world.now, world);
                 return Ok(());
             }

@@ -1,13 +1,15 @@
 //! Runs one hook atomically.
 
-use eventlets_model::{Diagnostic, Event, KeyBuf, Origin};
+use std::ops::Range;
+
+use eventlets_model::{Diagnostic, Event, Key, KeyBuf, Origin};
 
 use super::{Population, World};
 use crate::context::{Situation, Wish};
 use crate::converting::failure_in;
 use crate::{
     Audience, CONVERSION, DeadLetter, Effect, Failure, Hook, HookContext, Logic, Report, Route, Slot, Source,
-    Step, Trigger,
+    Step, Trigger, message,
 };
 
 #[derive(Clone, Copy)]
@@ -140,26 +142,10 @@ impl Population {
 
     fn commit(&mut self, slot: Slot, hook: Hook<'_>, event: Option<Event<'_>>, world: &mut World) -> Wish {
         self.flush_reports(slot, world);
-        self.stats.published += world.staged.published.len() as u64;
+        self.stats.published += (world.staged.published.len() - world.staged.messages) as u64;
         for index in 0..world.staged.published.len() {
             let line = world.staged.published[index].clone();
-            if let Some(bus) =
-                world.bus.as_mut().filter(|_| !matches!(self.prototype.audience, Audience::Output))
-            {
-                // What is not in the history has no id, and passes on that of its cause.
-                let is_hidden = matches!(self.prototype.audience, Audience::Only(_));
-                let origin = event.filter(|_| is_hidden).map_or(world.next_id, Event::origin);
-                bus.post(self.id, origin, &world.effects.lines[line.clone()]);
-            }
-            let is_output = matches!(self.prototype.audience, Audience::Everyone | Audience::Output);
-            world.effects.publish(world.stamp(self.instances[slot].key()), line, is_output);
-            if (is_output || world.partition.is_some()) && world.shelf.is_some() {
-                let trigger =
-                    event.map_or_else(|| Trigger::Hook(hook.label()), |event| Trigger::Event(event.origin()));
-                let key = self.instances[slot].key().into();
-                world.effects.sources.push(Source { eventlet: self.id, key, time: world.now, trigger });
-                world.next_id.source += 1;
-            }
+            self.emit(self.instances[slot].key(), line, event, || Trigger::Hook(hook.label()), world);
         }
         world.staged.unadvertised.iter().for_each(|event_type| self.stats.note_unadvertised(event_type));
         if !matches!(hook, Hook::Remove(_)) {
@@ -170,6 +156,37 @@ impl Population {
         world.staged.reset();
         world.exchanges.clear();
         wish
+    }
+
+    /// Publishes one of the effects' lines. `trigger` gives its cause, unless the event is that.
+    #[inline(always)]
+    pub(super) fn emit(
+        &self,
+        key: Key<'_>,
+        line: Range<usize>,
+        event: Option<Event<'_>>,
+        trigger: impl FnOnce() -> Trigger,
+        world: &mut World,
+    ) {
+        let (text, audience) = (&world.effects.lines[line.clone()], &self.prototype.audience);
+        let is_message = message::is_line(text);
+        if let Some(bus) = world.bus.as_mut().filter(|_| !matches!(audience, Audience::Output)) {
+            // What is not in the history has no id, and passes on that of its cause.
+            let is_hidden = is_message || matches!(audience, Audience::Only(_));
+            bus.post(self.id, event.filter(|_| is_hidden).map_or(world.next_id, Event::origin), text);
+        }
+        let is_output = !is_message && matches!(audience, Audience::Everyone | Audience::Output);
+        world.effects.publish(world.stamp(key), line, is_output);
+        if (is_output || world.partition.is_some()) && world.shelf.is_some() {
+            let trigger = event.map_or_else(trigger, |event| Trigger::Event(event.origin()));
+            world.effects.sources.push(Source {
+                eventlet: self.id,
+                key: key.into(),
+                time: world.now,
+                trigger,
+            });
+            world.next_id.source += 1;
+        }
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use crate::context::Wish;
 use crate::shelf::MAX_KEY_BYTES;
 use crate::{
     Barrier, CommandError, Delivery, Expiry, Hook, Instantiation, MAX_CYCLE_STEPS, Monitor, Removal, Report,
-    Route, Slot,
+    Route, Slot, message,
 };
 
 impl Population {
@@ -69,6 +69,12 @@ impl Population {
         if !route.passes {
             return None;
         }
+        if route.key.is_some()
+            && self.prototype.openers.as_ref().is_some_and(|openers| !openers.matches(event))
+        {
+            self.stats.unclaimed += u64::from(!message::is_message(event));
+            return None;
+        }
         let Some(key) = &route.key else {
             self.stats.keyless += 1;
             self.stats.first_keyless.get_or_insert(event.origin());
@@ -114,6 +120,9 @@ impl Population {
             }
             Outcome::Waits => {}
             Outcome::Failed => {
+                if self.is_supervised() && event.is_none() {
+                    self.report_end(self.instances[slot].key(), message::FAILED, None, world);
+                }
                 self.forget(slot);
                 return false;
             }
@@ -213,6 +222,9 @@ impl Population {
     ) {
         if let Outcome::Waits = self.call(slot, Hook::Remove(reason), event, world) {
             return;
+        }
+        if self.is_supervised() && reason != Removal::End {
+            self.report_end(self.instances[slot].key(), reason.as_str(), event, world);
         }
         self.logic.discard(slot);
         self.stats.removed += 1;

@@ -11,6 +11,7 @@ mod record;
 mod schedule;
 mod shelving;
 mod standing;
+mod supervised;
 mod timeouts;
 mod upgrade;
 mod waiting;

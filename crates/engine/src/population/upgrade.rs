@@ -64,6 +64,7 @@ impl Population {
             && !self.prototype.has_timers
             && !self.prototype.is_statement
             && !from.is_generated
+            && self.logic.timer_after_upgrade().is_none()
         {
             return Err(format!("its timer `{timer}` would be dropped, as the new version has no onTimer"));
         }

@@ -31,6 +31,8 @@ pub(super) enum Command {
     Check(AppArgs),
     /// Show each policy's logic tree and generated components, and what each context converts
     Explain(AppArgs),
+    /// Print a model, in BPMN or EPML, in another notation
+    Convert(ConvertArgs),
     /// Run an app as a durable server
     #[cfg(feature = "server")]
     Serve(Box<super::serve::ServeArgs>),
@@ -47,11 +49,31 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct AppArgs {
-    /// A .js, .epl or .dpl file, or a folder of them with an optional tables/ folder
+    /// A .js, .epl, .dpl, .bpmn or .epml file, or a folder of them with an optional tables/ folder
     #[arg(value_name = "APP", required = true)]
     pub app: Option<PathBuf>,
     #[command(flatten)]
     pub budgets: Budgets,
+}
+
+#[derive(Args)]
+pub(super) struct ConvertArgs {
+    /// A .bpmn or .epml file
+    pub file: PathBuf,
+    /// The notation to print
+    #[arg(long, ignore_case = true)]
+    pub to: Notation,
+    /// Which process to export as BPEL, if the file has several
+    #[arg(long, value_name = "ID")]
+    pub process: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Notation {
+    /// BPMN 2.0, with a diagram
+    Bpmn,
+    /// WS-BPEL 2.0, for a process that is block-structured
+    Bpel,
 }
 
 #[derive(Args, Clone, Copy)]

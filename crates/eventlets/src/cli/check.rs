@@ -110,6 +110,10 @@ impl Checker<'_> {
 
     fn warnings(&self, id: usize, prototype: &Prototype) -> Vec<Diagnostic> {
         let name = &prototype.name;
+        // A process has checks of its own.
+        if prototype.openers.is_some() {
+            return Vec::new();
+        }
         let mut messages = Vec::new();
         for event_type in
             subscribed_types(prototype).filter(|event_type| self.sources(id, event_type).is_empty())
@@ -124,12 +128,12 @@ impl Checker<'_> {
                 ));
             }
         }
-        if self.network.downstream(id).contains(&id) {
+        if prototype.supervisor.is_none() && self.network.downstream(id).contains(&id) {
             messages.push(format!(
                 "what {name} publishes can come back to it; a run stops if that cycle never ends"
             ));
         }
-        if prototype.instantiation == Instantiation::Explicit {
+        if prototype.instantiation == Instantiation::Explicit && prototype.supervisor.is_none() {
             messages
                 .push(format!("{name} is instantiated only on command, so `run` creates no instance of it"));
         }
@@ -143,7 +147,7 @@ impl Checker<'_> {
                     let hint = did_you_mean(&event_type, types.iter().map(String::as_str));
                     format!("{name} publishes `{event_type}`, which it does not advertise{hint}")
                 }
-                None if !consumers.is_empty() => format!(
+                None if !consumers.is_empty() && prototype.supervisor.is_none() => format!(
                     "{name} publishes `{event_type}`, which {consumers} can take; advertise it in `static publishes`, \
                      so that {name} is removed first at the end of input"
                 ),

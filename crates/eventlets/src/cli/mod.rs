@@ -3,6 +3,7 @@
 mod answers;
 mod args;
 mod check;
+mod convert;
 #[cfg(feature = "server")]
 mod demo;
 mod explain;
@@ -94,6 +95,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         Command::Query(args) => run::query(&args),
         Command::Filter(args) => filter::filter(&args),
         Command::Explain(args) => explain::explain(&compiled, &args).map(|()| 0),
+        Command::Convert(args) => convert::convert(&args).map(|()| 0),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::serve(&compiled, *args, Box::new(|_| {})).map(|()| 0),

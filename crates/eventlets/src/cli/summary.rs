@@ -17,7 +17,16 @@ pub(super) fn print(app: &App, summary: &Summary, census: &Census, reporter: &Re
     let timing = &summary.timing;
     let mut warnings = about_times(timing, reporter.decoder.has_times(), &locate);
     for (prototype, stats) in app.prototypes().iter().zip(&summary.stats) {
-        if stats.matched == 0 && !prototype.starts_at_once && timing.events > 0 && unknown_names.is_empty() {
+        // What serves a process, and what a process starts, may well have had nothing to do.
+        if prototype.openers.is_some() && prototype.part_of.is_some() {
+            continue;
+        }
+        if stats.matched == 0
+            && prototype.supervisor.is_none()
+            && !prototype.starts_at_once
+            && timing.events > 0
+            && unknown_names.is_empty()
+        {
             warnings.push(format!(
                 "no event passed the filter of {}: {}",
                 prototype.name,
@@ -77,6 +86,10 @@ fn about_eventlet(prototype: &Prototype, stats: &Stats, locate: Locate<'_>) -> V
     let key = prototype.key.texts().collect::<Vec<_>>().join(", ");
     let unclaimed = if prototype.barrier.is_some() {
         "its `instantiation` had not let one be created"
+    } else if prototype.supervisor.is_some() {
+        "no process ran its stream task for that key"
+    } else if prototype.openers.is_some() {
+        "the process had not started for that key, or had ended"
     } else {
         "its instantiation is explicit, and a run has no commands"
     };

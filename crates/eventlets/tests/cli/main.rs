@@ -6,6 +6,7 @@ mod contexts;
 mod examples;
 mod failure;
 mod policies;
+mod processes;
 mod queries;
 mod reading;
 mod recorded;

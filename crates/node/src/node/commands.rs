@@ -117,6 +117,11 @@ impl<H: Host> Node<H> {
         };
         match (hook.split_once(':'), event) {
             (Some(("onTimer", name)), _) => Ok((eventlet, key, Command::RetryTimer(name.into()))),
+            (None, Some(event))
+                if prototype.openers.is_some() && eventlets_engine::message::is_message(event.event()) =>
+            {
+                Ok((eventlet, key, Command::RetryEvent(event)))
+            }
             (None, Some(event)) if prototype.filter.matches(event.event()) => {
                 let key = prototype
                     .key

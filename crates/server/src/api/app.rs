@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use eventlets_engine::{App, Audience, Command, Monitor, Prototype};
 use eventlets_model::{Diagnostic, excerpt};
-use eventlets_node::Order;
+use eventlets_node::{Order, REGISTRATIONS, with_registrations};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -53,11 +53,11 @@ pub(super) async fn read_files(call: &mut Call) -> Result<Files, Problem> {
         let bytes = bytes.ok_or_else(|| wrong("must be text, or {\"base64\": \"...\"}"))?;
         Ok((name, bytes))
     };
-    from_json::<GivenApp>(&call.bytes(MAX_APP_BYTES, |_| Ok(())).await?)?
-        .files
-        .into_iter()
-        .map(read)
-        .collect()
+    let given = from_json::<GivenApp>(&call.bytes(MAX_APP_BYTES, |_| Ok(())).await?)?.files;
+    Ok(with_registrations(
+        given.into_iter().map(read).collect::<Result<_, Problem>>()?,
+        &call.shared.deployed().files,
+    ))
 }
 
 pub(super) async fn load(shared: &Arc<Shared>, files: Files) -> Result<(Files, Loaded), Problem> {
@@ -165,16 +165,19 @@ fn extension_for(source: &[u8]) -> &'static str {
         "if" | "policy" if !source.contains("export default") => "dpl",
         "select" | "insert" | "create" | "context" | "on" | "update" => "epl",
         _ if rest.starts_with('@') => "epl",
+        _ if rest.starts_with('<') && rest.contains("<epc") => "epml",
+        _ if rest.starts_with('<') => "bpmn",
         _ => "js",
     }
 }
 
-fn extension_of(prototype: &Prototype) -> &'static str {
-    match (prototype.is_statement, &prototype.part_of) {
-        (true, _) => "epl",
-        (_, Some(_)) => "dpl",
-        _ => "js",
-    }
+/// That of the file that it comes from.
+pub(super) fn extension_of(prototype: &Prototype) -> &'static str {
+    let file = prototype.place.as_ref().map(|place| place.file.to_lowercase()).unwrap_or_default();
+    ["epl", "dpl", "bpmn", "epml"]
+        .into_iter()
+        .find(|extension| file.rsplit('.').next() == Some(extension))
+        .unwrap_or("js")
 }
 
 /// Those that come from a file.
@@ -189,14 +192,14 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
             (extension_for(&source), current.app.prototype(name), current.files.clone());
         let file = match known.map(|known| own_file(known, &current).map(|file| (known, file))).transpose()? {
             Some((known, file)) if extension_of(known) == extension => file,
-            None if !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$') => {
+            None if name.starts_with('.') || !name.chars().all(|c| c.is_alphanumeric() || "_$".contains(c) || matches!(extension, "bpmn" | "epml") && "-.".contains(c)) => {
                 return Err(Problem::bad_request(
                     "the name of an eventlet has only letters, digits, _ and $",
                 ));
             }
             _ if known.is_some() => {
                 return Err(Problem::conflict(format!(
-                    "{name} cannot change between a script, a statement and a policy; undeploy it first"
+                    "{name} cannot change between a script, a statement, a policy and a process; undeploy it first"
                 )));
             }
             _ => {
@@ -214,6 +217,7 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
             let wanted = match extension {
                 "epl" => format!("a statement with @name('{name}')"),
                 "dpl" => format!("the policy {name}"),
+                "bpmn" | "epml" => format!("a process with the id {name}"),
                 _ => format!("`export default class {name}`"),
             };
             return Err(Problem::unprocessable(format!("the source must have {wanted}{found}")));
@@ -237,20 +241,21 @@ pub(super) async fn delete_eventlet(call: Call) -> Reply {
         if let Audience::Monitor { eventlet, .. } = &target.audience {
             return Err(Problem::conflict(format!("{name} is the `instantiation` of {eventlet}, and goes with that")));
         }
-        if let Some(policy) = target.part_of.as_ref().filter(|policy| *policy != name) {
-            return Err(Problem::conflict(format!("{name} is a component of the policy {policy}, and goes with that")));
+        if let Some(whole) = target.part_of.as_ref().filter(|whole| *whole != name) {
+            return Err(Problem::conflict(format!("{name} is a component of {whole}, and goes with that")));
         }
         if let Some(file) = file_of(target, &current) {
             let is_other = |other: &&Prototype| extension_of(target) != "js" && other.part_of.as_ref().unwrap_or(&other.name) != name;
             if let Some(other) = in_file(&current.app, file).find(is_other) {
                 let (other, remedy) = match &other.part_of {
-                    Some(policy) => (policy, format!("deploy the file without {name}")),
-                    None => (&other.name, format!("remove the instances of {name}, and deploy the file without it")),
+                    Some(policy) if target.part_of.is_some() => (policy, format!("deploy the file without {name}")),
+                    whole => (whole.as_ref().unwrap_or(&other.name), format!("remove the instances of {name}, and deploy the file without it")),
                 };
                 return Err(Problem::conflict(format!("{file} has {other} too; {remedy}")));
             }
             files.retain(|other, _| other != file && other.strip_prefix(".role/") != Some(file));
         }
+        files.remove(&format!("{REGISTRATIONS}{name}"));
         let rest = load(shared, files).await.map_err(|problem| {
             Problem::conflict(format!("the rest of the app needs {name}: {}", problem.detail))
         })?;
@@ -299,6 +304,7 @@ pub(super) async fn rollback(call: Call) -> Reply {
             version.ok_or_else(|| Problem::conflict("there is no earlier version"))?,
         )
         .await?;
+        let files = with_registrations(files, &current.files);
         let refine = |problem: Problem| match problem.status {
             StatusCode::CONFLICT if problem.detail.contains("migrate") => Problem::conflict(
                 problem.detail

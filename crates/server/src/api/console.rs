@@ -8,7 +8,7 @@ use crate::problem::Problem;
 
 /// No text can become markup or code, and nothing is fetched from elsewhere. The editor writes its styles inline.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+    font-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 fn reply(call: &Call, name: &str, caching: &'static str) -> Reply {
     let found = call.shared.config.console.iter().find(|(known, _)| *known == name);

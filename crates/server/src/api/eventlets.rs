@@ -42,7 +42,11 @@ fn describe(prototype: &Prototype, Reading { stats, standing, .. }: &Reading, de
         .put("key", prototype.key.texts().collect::<Vec<_>>())
         .raw("validity", describe_validity(&prototype.validity))
         .put_some("context", prototype.context.as_ref())
-        .put_some("policy", prototype.part_of.as_ref())
+        .put_some(
+            "policy",
+            prototype.part_of.as_ref().filter(|_| super::app::extension_of(prototype) == "dpl"),
+        )
+        .put_some("partOf", prototype.part_of.as_ref())
         .put("delivery", prototype.delivery.as_str())
         .put("publishes", &prototype.publishes)
         .put("instances", standing.census.live())

@@ -72,7 +72,7 @@ impl Address {
     }
 }
 
-fn read_key(prototype: &Prototype, segment: &str) -> Result<KeyBuf, Problem> {
+pub(super) fn read_key(prototype: &Prototype, segment: &str) -> Result<KeyBuf, Problem> {
     let (name, parts) = (&prototype.name, prototype.key.texts().collect::<Vec<_>>());
     if parts.is_empty() {
         let is_none = matches!(segment, "-" | "null");
@@ -134,15 +134,20 @@ fn describe(prototype: &Prototype, portrait: &Portrait<'_>) -> Object {
         .put("waitingFor", &portrait.waits_for)
 }
 
+pub(super) fn cursor(key: &str) -> String {
+    format!("k{}", URL_SAFE_NO_PAD.encode(key))
+}
+
+pub(super) fn read_cursor(text: &str) -> Result<String, String> {
+    let key =
+        text.strip_prefix('k').and_then(|key| String::from_utf8(URL_SAFE_NO_PAD.decode(key).ok()?).ok());
+    key.filter(|key| key.len() <= eventlets_engine::shelf::MAX_KEY_BYTES)
+        .ok_or_else(|| "it is not one that this server gave".to_owned())
+}
+
 pub(super) async fn list(call: Call) -> Reply {
     let (name, filter, limit) = (call.path[0].clone(), call.filter()?, call.limit()?);
     let status = call.choice("status", &Status::ALL.map(|status| (status.as_str(), status)))?;
-    let read_cursor = |text: &str| {
-        let key =
-            text.strip_prefix('k').and_then(|key| String::from_utf8(URL_SAFE_NO_PAD.decode(key).ok()?).ok());
-        key.filter(|key| key.len() <= eventlets_engine::shelf::MAX_KEY_BYTES)
-            .ok_or_else(|| "it is not one that this server gave".to_owned())
-    };
     let after = call.param("cursor", read_cursor)?;
     let read_prefix = |text: &str| match text.len() <= eventlets_engine::shelf::MAX_KEY_BYTES {
         true => Ok(text.to_owned()),
@@ -164,7 +169,7 @@ pub(super) async fn list(call: Call) -> Reply {
     let row = |key: &String, record: &serde_bytes::ByteBuf| {
         Ok(describe(prototype, &Portrait::read(prototype, key, record).map_err(Problem::internal)?).end())
     };
-    page.fill(after, search, |key| format!("k{}", URL_SAFE_NO_PAD.encode(key)), row).await?;
+    page.fill(after, search, |key| cursor(key), row).await?;
     Ok(page.reply("instances"))
 }
 

@@ -29,6 +29,7 @@ impl<'a> Links<'a> {
         let (network, eventlet) =
             (Network::likely(app), |id: usize| ("eventlet", &*app.prototypes()[id].name));
         for (id, prototype) in app.prototypes().iter().enumerate() {
+            prototype.directs.iter().for_each(|next| links.add(eventlet(id), ("eventlet", next), None));
             if let Audience::Only(next) | Audience::Monitor { eventlet: next, .. } = &prototype.audience {
                 links.add(eventlet(id), ("eventlet", next), None);
                 continue;

@@ -7,8 +7,8 @@ use eventlets_engine::Command;
 use eventlets_gate::Role;
 
 use super::{
-    Call, Reply, app, cluster, console, eventlets, events, instances, intake, letters, network, openapi,
-    past, policies, stats, status, stream,
+    Call, Reply, app, cluster, console, espt, eventlets, events, instances, intake, letters, network,
+    openapi, past, policies, processes, stats, status, stream,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,6 +126,28 @@ operations! {
         "Lists the policies, with their statistics and latest firings", policies::list;
     getModel: GET "/v1/model" [] ReadState "" -> "Model", "Gives the concepts, relationships and actions", policies::model;
     getMap: GET "/v1/map" ["window", "limit"] ReadState "" -> "Map", "Gives the areas, and where entities are", policies::map;
+
+    listProcesses: GET "/v1/processes" [] ReadState "" -> "Processes", "Lists the processes", processes::list;
+    getProcess: GET "/v1/processes/{name}" [] ReadState "" -> "Process", "Gives a process, as BPMN with a diagram", processes::get;
+    countTokens: GET "/v1/processes/{name}/tokens" [] ReadState "" -> "Tokens", "Counts the tokens at each element", processes::tokens;
+    listTasks: GET "/v1/processes/{name}/tasks" ["limit", "cursor"] ReadState "" -> "TaskPage",
+        "Lists the open user tasks, by instance", processes::tasks;
+    completeTask: POST "/v1/processes/{name}/instances/{key}/tasks/{task}" ["keyText", "token"] Publish "Variables" -> "Completion",
+        "Completes a user task, and sets variables", processes::complete;
+    convertModel: POST "/v1/convert" [] Admin "Source" -> "Process", "Gives BPMN or EPML as BPMN with a diagram", processes::convert;
+    getModdle: GET "/moddle.json" [] Anyone "" -> "Document", "Describes our extensions of BPMN to bpmn-js", processes::moddle;
+
+    listEspts: GET "/v1/espt" [] ReadState "" -> "Espts", "Lists the stream tasks that other engines have registered", espt::list;
+    esptRegister: PUT "/v1/espt/{name}" [] Admin "Espt" -> "Espt", "EsptRegister: lets events create the eventlet's instances", espt::register;
+    esptUnregister: DELETE "/v1/espt/{name}" [] Admin "" -> "Espt", "Gives the eventlet its own filter and key back", espt::unregister;
+    esptInstantiate: PUT "/v1/espt/{name}/instances/{key}" ["keyText", "wait"] Admin "Espt" -> "EsptProgress",
+        "EsptInstantiate: starts an instance, unless that has been done", espt::instantiate;
+    esptAwait: GET "/v1/espt/{name}/instances/{key}" ["keyText", "wait"] ReadState "" -> "EsptProgress",
+        "Gives how far an instance is", espt::progress;
+    esptComplete: POST "/v1/espt/{name}/instances/{key}/complete" ["keyText", "wait"] Admin "Espt" -> "EsptProgress",
+        "EsptComplete: shuts an instance down", espt::complete;
+    getEsptWsdl: GET "/ws/espt" [] Anyone "" -> "Text", "Describes the same over SOAP", espt::wsdl;
+    callEspt: POST "/ws/espt" [] Admin "Source" -> "Text", "Takes SOAP 1.1 or 1.2", espt::soap;
 
     listDeadLetters: GET "/v1/dead-letters" ["eventlet", "limit", "cursor"] ReadState "" -> "DeadLetterPage",
         "Lists dead letters, oldest first", letters::list;

@@ -115,7 +115,11 @@ fn hash_of(files: &Files) -> u64 {
 }
 
 fn warn_if_overtaken(config: &Config, in_service: &Files, version: u64) {
-    if config.given.as_ref().is_some_and(|given| given != in_service) {
+    if config
+        .given
+        .as_ref()
+        .is_some_and(|given| eventlets_node::with_registrations(given.clone(), in_service) != *in_service)
+    {
         tracing::warn!(
             version,
             "APP is unchanged since the last start, so a later deployment stays in service"

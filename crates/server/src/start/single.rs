@@ -155,8 +155,9 @@ fn first_deployment(node: &mut Node<ServerHost>, clock: Clock, config: &Config) 
         eventlets_node::version(&node.papers(), node.version())?.map(|deployment| deployment.files());
     let (files, app) = match (given, stored) {
         (None, Some(stored)) => (stored, node.engine().app().clone()),
-        (given, _) => {
+        (given, stored) => {
             let files = given.map(|(files, _)| files.clone()).unwrap_or_default();
+            let files = eventlets_node::with_registrations(files, &stored.unwrap_or_default());
             let app = config.load(&files).map_err(other)?.app;
             (files, app)
         }

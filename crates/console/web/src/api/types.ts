@@ -34,6 +34,8 @@ export interface Validity {
   until?: string;
 }
 export interface Eventlet {
+  /** What it was generated for. */
+  partOf?: string;
   name: string;
   status: "active" | "paused" | "closed";
   file: string | null;

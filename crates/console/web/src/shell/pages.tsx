@@ -7,6 +7,7 @@ import {
   type LucideIcon,
   MailWarning,
   Radio,
+  Route as RouteIcon,
   Scale,
   Workflow,
 } from "lucide-preact";
@@ -24,6 +25,7 @@ import { lazy } from "../ui/lazy";
 
 const NetworkPage = lazy(async () => (await import("../pages/network/NetworkPage")).NetworkPage);
 const PoliciesPage = lazy(async () => (await import("../pages/policies/PoliciesPage")).PoliciesPage);
+const ProcessesPage = lazy(async () => (await import("../pages/processes/ProcessesPage")).ProcessesPage);
 const EditorPage = lazy(async () => (await import("../pages/editor/EditorPage")).EditorPage);
 const VersionsPage = lazy(async () => (await import("../pages/versions/VersionsPage")).VersionsPage);
 
@@ -61,6 +63,7 @@ export const SECTIONS: Section[] = [
     view: () => <LettersPage />,
   },
   { segment: "policies", title: "Policies", Icon: Scale, needs: "read", view: () => <PoliciesPage /> },
+  { segment: "processes", title: "Processes", Icon: RouteIcon, needs: "read", view: () => <ProcessesPage /> },
   { segment: "editor", title: "Editor", Icon: Code, needs: "admin", view: () => <EditorPage /> },
   { segment: "versions", title: "Versions", Icon: History, needs: "read", view: () => <VersionsPage /> },
 ];

@@ -69,7 +69,9 @@ impl Domain {
     pub fn assign_contexts(&self, prototypes: &mut [Prototype]) -> Result<(), Diagnostic> {
         for (name, context, offset) in self.contexts.iter().flat_map(Contexts::listed_eventlets) {
             let is_named = |prototype: &Prototype| prototype.name == name;
-            if prototypes.iter().any(|prototype| is_named(prototype) && prototype.part_of.is_some()) {
+            if prototypes.iter().any(|prototype| {
+                is_named(prototype) && prototype.part_of.is_some() && prototype.openers.is_none()
+            }) {
                 return Err(self.at(offset, format!("{name} is a policy, and policies see the root; the model can give an attribute a `unit`")));
             }
             if !prototypes.iter().any(is_named) {
@@ -86,6 +88,15 @@ impl Domain {
                     ));
                 }
             }
+        }
+        // The control of a stream task sees events as its eventlet does.
+        let controls: Vec<_> =
+            prototypes.iter().filter_map(|it| Some((it.supervisor.clone()?, it.context.clone()))).collect();
+        for (name, context) in controls {
+            prototypes
+                .iter_mut()
+                .filter(|it| it.name == name)
+                .for_each(|control| control.context.clone_from(&context));
         }
         // The statement that watches for an eventlet's `instantiation` sees events as that does.
         for index in 0..prototypes.len() {

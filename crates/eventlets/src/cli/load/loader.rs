@@ -10,12 +10,13 @@ use eventlets_epl::{Compiler, Purpose};
 use eventlets_expr::Filter;
 use eventlets_model::Diagnostic;
 use eventlets_policy::{Policies, Source};
+use eventlets_process::{Findings, Processes};
 use eventlets_replay::Watchdog;
 
 use super::domain::Domain;
 use super::functions::Functions;
-use super::table;
 use super::tree::Tree;
+use super::{processes, table};
 use crate::cli::args::Budgets;
 use crate::native::Compiled;
 
@@ -27,8 +28,7 @@ const MAX_DPL_BYTES: usize = 4 << 20;
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// Files of an app that this version cannot run, and so must not pass over.
-const UNSUPPORTED: [(&str, &str); 3] =
-    [("ts", "TypeScript"), ("rq", "stream SPARQL"), ("bpmn", "BPMN models")];
+const UNSUPPORTED: [(&str, &str); 2] = [("ts", "TypeScript"), ("rq", "stream SPARQL")];
 
 fn extension(name: &str) -> String {
     name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
@@ -64,6 +64,7 @@ pub(super) struct Loader<'a> {
     settings: Settings,
     domain: Domain,
     policies: Option<Policies>,
+    processes: Processes,
     /// The scripts that are no eventlets, and those that something uses.
     helpers: Vec<String>,
     imported: BTreeSet<String>,
@@ -82,6 +83,7 @@ impl<'a> Loader<'a> {
             is_for_elsewhere: false,
             domain,
             policies: None,
+            processes: Processes::default(),
             helpers,
             imported,
             queries: Vec::new(),
@@ -110,6 +112,7 @@ impl<'a> Loader<'a> {
         let result = self.scripts(tree);
         self.attempt(result);
         self.read_tables(tree);
+        self.processes.registrations = tree.registrations();
         if self.errors.is_empty() && !(self.prototypes.is_empty() && self.domain.policies.is_empty()) {
             self.warnings.extend(self.helpers.iter().filter(|name| !self.imported.contains(*name)).map(
                 |name| {
@@ -136,7 +139,10 @@ impl<'a> Loader<'a> {
     }
 
     pub fn has_source(&self) -> bool {
-        !(self.prototypes.is_empty() && self.queries.is_empty() && self.domain.policies.is_empty())
+        !(self.prototypes.is_empty()
+            && self.queries.is_empty()
+            && self.domain.policies.is_empty()
+            && self.processes.all.is_empty())
     }
 
     /// Top-level code runs under the watch, for as long as the watchdog lives.
@@ -174,6 +180,22 @@ impl<'a> Loader<'a> {
         self.policies = Some(policies);
     }
 
+    /// They give other eventlets their streams, and so come after all those.
+    pub fn compile_processes(&mut self) {
+        let mut findings = Findings { errors: std::mem::take(&mut self.errors), warnings: Vec::new() };
+        // An eventlet that did not load would be said to be missing.
+        if findings.errors.is_empty() {
+            let around = processes::surroundings(&self.settings, self.domain.contexts.as_ref());
+            self.processes.compile(&mut self.prototypes, &around, &mut findings);
+        }
+        self.note(findings);
+    }
+
+    fn note(&mut self, Findings { errors, warnings }: Findings) {
+        self.errors.extend(errors);
+        self.warnings.extend(warnings);
+    }
+
     /// Queries can read tables, so they come last.
     pub fn compile_queries(&mut self) {
         let databases = self
@@ -199,8 +221,9 @@ impl<'a> Loader<'a> {
             return Err(self.errors);
         }
         let Settings { services, tables, .. } = &self.settings;
+        let callbacks = self.processes.registrations.first().map(|_| eventlets_process::CALLBACKS.to_owned());
         let remotes = Remotes {
-            services: services.keys().cloned().collect(),
+            services: services.keys().cloned().chain(callbacks).collect(),
             tables: tables.keys().cloned().collect(),
         };
         // Without the policies and queries, the eventlets that contexts list are not all there.
@@ -213,7 +236,10 @@ impl<'a> Loader<'a> {
                     .with_contexts(self.domain.contexts)
             })
             .map_err(|error| vec![error])?;
-        Ok((Arc::new(self.policies.into_iter().fold(app, App::with_annex)), self.settings))
+        Ok((
+            Arc::new(self.policies.into_iter().fold(app.with_annex(self.processes), App::with_annex)),
+            self.settings,
+        ))
     }
 
     fn scripts(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
@@ -233,6 +259,9 @@ impl<'a> Loader<'a> {
                 let (path, stem) = (tree.path_of(&name), name[..name.len() - ".dpl".len()].to_owned());
                 let text = self.attempt(read_text(tree, &name, MAX_DPL_BYTES));
                 self.domain.policies.extend(text.map(|text| Source { path, stem, text }));
+            } else if ["bpmn", "epml"].contains(&extension(&name).as_str()) {
+                let findings = processes::read(&mut self.processes, tree, &name, (budget, &watch));
+                self.note(findings);
             } else if is_script(&name)
                 && let Some(loaded) = self.attempt(eventlets_js::load(tree, &name, budget, &watch))
             {

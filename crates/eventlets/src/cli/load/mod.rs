@@ -3,6 +3,7 @@
 mod domain;
 mod functions;
 mod loader;
+mod processes;
 mod table;
 mod tree;
 
@@ -43,6 +44,7 @@ pub(super) fn load(
     tree.iter().for_each(|tree| loader.read(tree));
     loader.compile_queries();
     loader.compile_policies();
+    loader.compile_processes();
     loader.log.iter().for_each(terminal::say);
     loader.warnings.iter().for_each(terminal::warning);
     if let Some(path) = path.filter(|_| loader.prototypes.is_empty() && loader.errors.is_empty()) {
@@ -95,6 +97,7 @@ pub(super) fn load_contents(
     loader.read(&tree::InMemory(contents));
     loader.compile_queries();
     loader.compile_policies();
+    loader.compile_processes();
     let mut warnings = std::mem::take(&mut loader.warnings);
     let growth = loader.prototypes.iter().flat_map(|prototype| prototype.program.growth());
     warnings.extend(growth.take(50));
@@ -108,7 +111,6 @@ fn open(path: &Path, keeps_contents: bool) -> Result<OnDisk, String> {
 }
 
 fn no_eventlet(path: &Path) -> Stop {
-    let kinds =
-        "a .js file with `export default class Name { ... }`, an .epl file with a `select`, or a .dpl file";
+    let kinds = "a .js file with `export default class Name { ... }`, an .epl file with a `select`, a .dpl file, or a .bpmn or .epml file with a process";
     format!("{} has no eventlet: that is {kinds}", path.display()).into()
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use eventlets_js::Files;
+use eventlets_process::Registration;
 
 /// By their path within the app's folder.
 pub(in crate::cli) type Contents = BTreeMap<String, Vec<u8>>;
@@ -22,6 +23,11 @@ pub(super) trait Tree: Files {
     fn tables(&self) -> Result<Vec<String>, String>;
 
     fn has(&self, name: &str) -> bool;
+
+    /// Only a server has any.
+    fn registrations(&self) -> Vec<Registration> {
+        Vec::new()
+    }
 }
 
 /// Not hidden files, nor the lock files of spreadsheets.
@@ -159,5 +165,10 @@ impl Tree for InMemory<'_> {
 
     fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
+    }
+
+    fn registrations(&self) -> Vec<Registration> {
+        let own = self.0.iter().filter(|(name, _)| name.starts_with(eventlets_server::REGISTRATIONS));
+        own.filter_map(|(_, json)| serde_json::from_slice(json).ok()).collect()
     }
 }

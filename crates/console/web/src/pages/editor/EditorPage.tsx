@@ -14,24 +14,28 @@ import { go, link, route } from "../../state/route";
 import { Dialog } from "../../ui/Dialog";
 import { Await, Badge, Callout, Empty } from "../../ui/feedback";
 import { Page } from "../../ui/layout";
+import { lazy } from "../../ui/lazy";
 import { LiveMap } from "../policies/LiveMap";
 import { Similar } from "../policies/Similar";
+import type { ModellerProps } from "../processes/Modeller";
 import { CodeEditor, type Spot } from "./CodeEditor";
 import type { Known } from "./completion";
 import { DeployDialog } from "./DeployDialog";
-import { ROLES, conflicts, draft, drafted, edit, fileOf } from "../../state/draft";
+import { conflicts, draft, drafted, edit, fileOf } from "../../state/draft";
 import { DryRun } from "./DryRun";
 import { FileList, addFile } from "./FileList";
 import { Problems } from "./Problems";
 
 const TYPING_PAUSE_MS = 350;
 
+const Modeller = lazy<ModellerProps>(async () => (await import("../processes/Modeller")).Modeller);
+
 /** Code comes before tables and settings. */
 function namesOf(files: Files): string[] {
   const rank = (name: string): number =>
-    /^[^/]*\.m?js$/.test(name) ? 0 : /\.[ed]pl$/.test(name) ? 1 : name.includes("/") ? 3 : 2;
+    /^[^/]*\.m?js$/.test(name) ? 0 : /\.([ed]pl|bpmn|epml)$/.test(name) ? 1 : name.includes("/") ? 3 : 2;
   return Object.keys(files)
-    .filter((name) => !name.startsWith(ROLES))
+    .filter((name) => !name.startsWith("."))
     .sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));
 }
 
@@ -74,10 +78,12 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
     [app, changes],
   );
   const names = namesOf(files);
-  const { file: asked, line } = route.value.query;
+  const { file: asked, line, view } = route.value.query;
   const open = names.find((name) => name === asked) ?? names[0];
   const content = open === undefined ? null : fileOf(files, open);
   const isPolicy = open?.endsWith(".dpl") === true;
+  const isModel = open?.endsWith(".bpmn") === true;
+  const isDrawn = isModel && view !== "xml" && line === undefined;
   const known = useKnown(names, app.version);
 
   const check = useLoad([revision], async (signal) => {
@@ -99,7 +105,7 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
     [asked, line],
   );
   const visit = ({ file, line = 1, column }: Finding): void => {
-    go(link(["editor"], { file }));
+    go(link(["editor"], { file, view: file?.endsWith(".bpmn") && "xml" }));
     setSpot({ file, line, column });
   };
 
@@ -163,7 +169,14 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
           <FileList deployed={app.files} names={names} open={open} findings={findings.current} />
           <div class="sheet">
             <div class="card-band">
-              <code>{open}</code>
+              <span class="row">
+                <code>{open}</code>
+                {isModel && (
+                  <a href={link(["editor"], { file: open, view: isDrawn && "xml" })}>
+                    {isDrawn ? "Show the XML" : "Show the diagram"}
+                  </a>
+                )}
+              </span>
               <button
                 class="quiet icon"
                 aria-label="Delete this file"
@@ -173,7 +186,15 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
                 <Trash2 />
               </button>
             </div>
-            {typeof content === "string" ? (
+            {typeof content === "string" && isDrawn ? (
+              <Modeller
+                key={open}
+                file={open}
+                text={content}
+                findings={check.data}
+                change={(text) => edit(app.files, open, text)}
+              />
+            ) : typeof content === "string" ? (
               <CodeEditor
                 file={open}
                 text={content}

@@ -15,7 +15,9 @@ export function addFile(deployed: Files, name: string): void {
     throw new Error("Write a plain relative path, such as sensor.js or lib/units.js.");
   }
   if (!/\.\w+$/.test(name))
-    throw new Error("End the name with .js for an eventlet, .epl for queries, or .dpl for policies.");
+    throw new Error(
+      "End the name with .js for an eventlet, .epl for queries, .dpl for policies, or .bpmn for a process.",
+    );
   if (fileOf(drafted(deployed), name) !== null) throw new Error(`The app already has ${name}.`);
   edit(deployed, name, template(name));
   go(link(["editor"], { file: name }));

@@ -7,7 +7,7 @@ import { type Address, callInstance, engineTime, eventletPath } from "../../api/
 import type { Eventlet, Instance } from "../../api/types";
 import { clip, plural, sentence } from "../../lib/format";
 import { useLoad } from "../../lib/useLoad";
-import { eventletLink } from "../../state/route";
+import { eventletLink, link } from "../../state/route";
 import { may } from "../../state/session";
 import { Await, Status } from "../../ui/feedback";
 import { Card, Facts, Page } from "../../ui/layout";
@@ -86,6 +86,7 @@ export function InstancePage({ address }: { address: Address }): VNode {
   const present = useLoad([], (signal) => loadPresent(address, signal), { everyMs: 1000 });
   const [trace, [isInstantiating, setInstantiating]] = [useTrace(address), useState(false)];
   const { instance, absence } = present.data ?? {};
+  const isProcess = /\.(bpmn|epml)$/i.test(eventlet.data?.file ?? "") && !eventlet.data?.partOf;
   const done = (): void => {
     present.reload();
     trace.reload();
@@ -113,7 +114,16 @@ export function InstancePage({ address }: { address: Address }): VNode {
       title={eventlet.data?.key.length === 0 ? "The only instance" : clip(keyLabel(key), 120)}
       trail={[[name, eventletLink(name)]]}
       badge={present.data && <Status status={instance?.status ?? "not live"} />}
-      actions={actions}
+      actions={
+        <>
+          {isProcess && (
+            <a class="button" href={link(["processes", name], { instance: key })}>
+              Show on the diagram
+            </a>
+          )}
+          {actions}
+        </>
+      }
     >
       <div class="with-aside">
         <div class="stack">

@@ -149,3 +149,49 @@ fn a_policy_agrees_with_brute_force_while_a_node_leaves() {
     second.publish(lines(late.to_vec()));
     assert_eq!(walks::alarms(&second.await_published(expected.len())), expected);
 }
+
+#[test]
+fn processes_and_their_stream_tasks_spread_over_the_nodes() {
+    let nats = Nats::one();
+    // What a task tells its process closes a cycle, and so comes after the batch.
+    let untimed = |mut event: serde_json::Value| {
+        event["time"].take();
+        event
+    };
+    for name in ["explicit", "interacting", "violation"] {
+        let (folder, app) = (Folder::new(), repository().join("examples/orders").join(name));
+        let nodes: [Server; 2] = start_all(|node_name| {
+            let mut command = node(
+                &folder,
+                &nats,
+                node_name,
+                &format!("--clock event --partitions 4 --cluster-name {name}"),
+            );
+            command.arg(&app);
+            command
+        });
+        let read = |file| std::fs::read_to_string(app.join(file)).unwrap();
+        let (input, expected) = (
+            read("input.jsonl"),
+            sorted(read("expected.jsonl").lines().map(|line| untimed(line.parse().unwrap()))),
+        );
+        // A task's first events can be in the batch that starts it.
+        let lines: Vec<_> = input.lines().collect();
+        for (node, batch) in nodes.iter().cycle().zip([&lines[..7]].into_iter().chain(lines[7..].chunks(1))) {
+            node.publish(batch.join("\n"));
+            node.published();
+        }
+        assert_eq!(
+            sorted(nodes[0].await_published(expected.len()).into_iter().map(untimed)),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn another_engine_can_ask_any_node() {
+    let (folder, nats) = (super::super::espt::counter(), Nats::one());
+    let [first, second] = start_all(|name| node(&folder, &nats, name, "app --clock event --partitions 4"));
+    super::super::espt::commands_can_be_repeated(&first, || Api::clone(&second));
+}

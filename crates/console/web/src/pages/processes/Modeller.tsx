@@ -1,0 +1,124 @@
+import type { Element } from "bpmn-js/lib/model/Types";
+import Modeler from "bpmn-js/lib/Modeler";
+import type Canvas from "diagram-js/lib/core/Canvas";
+import type ElementRegistry from "diagram-js/lib/core/ElementRegistry";
+import type Selection from "diagram-js/lib/features/selection/Selection";
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+
+import { call } from "../../api/http";
+import type { Finding, Findings } from "../../api/types";
+import { VERBATIM } from "../../lib/forms";
+import { useLoad } from "../../lib/useLoad";
+import { Failure } from "../../ui/feedback";
+import { Field, Options } from "../../ui/layout";
+import { RENDERING, extensions, fit, partOf } from "./notation";
+import { PALETTE } from "./palette";
+import { type Setting, settingsOf } from "./settings";
+
+const PALETTE_WIDTH = 120;
+
+export interface ModellerProps {
+  file: string;
+  text: string;
+  findings?: Findings;
+  change: (text: string) => void;
+}
+
+function Input({ label, hint, value, choices, isLong, set }: Setting): VNode {
+  const onInput = ({ currentTarget }: { currentTarget: { value: string } }): void => set(currentTarget.value);
+  return (
+    <Field label={label} hint={hint}>
+      {choices ? (
+        <select onInput={onInput}>
+          <Options choices={choices} chosen={value} />
+        </select>
+      ) : isLong ? (
+        <textarea rows={8} value={value} onInput={onInput} {...VERBATIM} />
+      ) : (
+        <input value={value} onInput={onInput} {...VERBATIM} />
+      )}
+    </Field>
+  );
+}
+
+function Settings({ modeler }: { modeler: Modeler }): VNode {
+  const [, redraw] = useState({});
+  useEffect(() => {
+    const [events, listener] = [["selection.changed", "commandStack.changed", "root.set"], () => redraw({})];
+    modeler.on(events, listener);
+    return () => modeler.off(events, listener);
+  }, [modeler]);
+  const [selected] = modeler.get<Selection>("selection").get() as Element[];
+  const element = (selected?.labelTarget ??
+    selected ??
+    modeler.get<Canvas>("canvas").getRootElement()) as Element;
+  return (
+    <aside aria-label="Settings of the element" key={element.id}>
+      <code class="muted">{partOf(element).id}</code>
+      {settingsOf(modeler, element).map((setting) => (
+        <Input key={setting.label} {...setting} />
+      ))}
+    </aside>
+  );
+}
+
+/** A finding starts with the element that it is about. */
+const subjectOf = ({ message }: Finding): string | undefined =>
+  (/^the [a-z ]+ '.*?' \((\S+)\) /.exec(message) ?? /^the (?:[a-z]+ )+?(\S*[^a-z ]\S*) /.exec(message))?.[1];
+
+export function Modeller({ file, text, findings, change }: ModellerProps): VNode {
+  const paper = useRef<HTMLDivElement>(null);
+  // The model is read again only when its text was changed elsewhere.
+  const latest = useRef({ text, round: 0, change, lost: 0 });
+  Object.assign(latest.current, {
+    change,
+    text,
+    round: latest.current.round + Number(latest.current.text !== text),
+  });
+  const { data: modeler, error } = useLoad([file, latest.current.round], async (signal) => {
+    const [{ xml }, moddleExtensions] = await Promise.all([
+      call<{ xml: string }>("POST", "convert", { body: text, signal }),
+      extensions(signal),
+    ]);
+    const modeler = new Modeler({ moddleExtensions, additionalModules: [RENDERING, PALETTE] });
+    const { warnings } = await modeler.importXML(xml);
+    latest.current.lost = warnings.filter((warning) =>
+      (warning as unknown as Error).message.startsWith("unparsable content"),
+    ).length;
+    modeler.on("commandStack.changed", async () => {
+      const { xml = "" } = await modeler.saveXML({ format: true });
+      latest.current.change((latest.current.text = xml));
+    });
+    return modeler;
+  });
+  useEffect(() => {
+    if (!modeler || !paper.current) return;
+    modeler.attachTo(paper.current);
+    fit(modeler.get<Canvas>("canvas"), PALETTE_WIDTH);
+    return () => modeler.destroy();
+  }, [modeler]);
+  useEffect(() => {
+    if (!modeler || !findings) return;
+    for (const [marker, all] of [
+      ["wrong", findings.errors],
+      ["doubted", findings.warnings],
+    ] as const) {
+      const ids = new Set(all.filter((finding) => finding.file === file).map(subjectOf));
+      for (const { id } of modeler.get<ElementRegistry>("elementRegistry").getAll())
+        modeler.get<Canvas>("canvas")[ids.has(id) ? "addMarker" : "removeMarker"](id, marker);
+    }
+  }, [modeler, findings, file]);
+  const loss =
+    modeler && latest.current.lost > 0
+      ? "The modeller cannot read some of this file, and a change here would drop that. Edit the XML instead."
+      : undefined;
+  return (
+    <div class="modeller">
+      <div ref={paper} class="paper">
+        <Failure error={error ?? loss} />
+      </div>
+      {modeler && <Settings modeler={modeler} />}
+    </div>
+  );
+}

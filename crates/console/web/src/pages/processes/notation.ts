@@ -1,0 +1,79 @@
+// What bpmn-js needs to know of our elements, in a viewer as in the modeller.
+import type BpmnRenderer from "bpmn-js/lib/draw/BpmnRenderer";
+import type { Element, Shape } from "bpmn-js/lib/model/Types";
+import type Canvas from "diagram-js/lib/core/Canvas";
+import type EventBus from "diagram-js/lib/core/EventBus";
+import purify from "dompurify";
+
+/** An element of the model, with the members that its type has. */
+export interface Part {
+  $type: string;
+  $parent?: Part;
+  $instanceOf: (type: string) => boolean;
+  id?: string;
+  name?: string;
+  extensionElements?: Part & { values?: Part[] };
+  eventDefinitions?: Part[];
+  [member: string]: unknown;
+}
+
+interface TrustedTypes {
+  createPolicy: (name: string, rules: { createHTML: (markup: string) => string }) => unknown;
+}
+
+// The page lets no text become markup, and bpmn-js builds its controls from some. That much is let through, once cleaned.
+(window as { trustedTypes?: TrustedTypes }).trustedTypes?.createPolicy("default", {
+  createHTML: (markup) =>
+    purify.sanitize(markup, { ADD_ATTR: ["target", "contenteditable"], FORCE_BODY: true }),
+});
+
+export const partOf = (element: Element): Part => element.businessObject as Part;
+
+export const extensionOf = (part: Part, type: string): Part | undefined =>
+  part.extensionElements?.values?.find(({ $type }) => $type === type);
+
+export const WAVES = "M0 0q3-4 6 0t6 0t6 0M0 6q3-4 6 0t6 0t6 0M0 12q3-4 6 0t6 0t6 0";
+const SVG = "http://www.w3.org/2000/svg";
+
+function drawStreams(eventBus: EventBus, renderer: BpmnRenderer): void {
+  eventBus.on("render.shape", 1500, (_: unknown, context: unknown) => {
+    const { gfx, element } = context as { gfx: SVGElement; element: Shape };
+    const [isTask, isStream] = ["ev:StreamTask", "ev:Stream"].map((type) =>
+      extensionOf(partOf(element), type),
+    );
+    if (element.type === "label" || !(isTask ?? isStream)) return undefined;
+    // The plain task has no gears, whose place the waves take.
+    const shape = renderer.drawShape(
+      gfx,
+      (isTask ? Object.create(element, { type: { value: "bpmn:Task" } }) : element) as Shape,
+    );
+    const waves = gfx.appendChild(document.createElementNS(SVG, "path"));
+    const look = { d: WAVES, fill: "none", stroke: "#22242a", "stroke-width": "1.5", class: "waves" };
+    Object.entries({ ...look, transform: isTask ? "translate(8 9)" : "translate(9 22)" }).forEach(
+      ([name, value]) => waves.setAttribute(name, value),
+    );
+    return shape;
+  });
+}
+drawStreams.$inject = ["eventBus", "bpmnRenderer"];
+
+export const RENDERING = { __init__: [drawStreams] };
+
+export async function extensions(signal: AbortSignal): Promise<Record<string, Record<string, unknown>>> {
+  return { ev: (await (await fetch("moddle.json", { signal })).json()) as Record<string, unknown> };
+}
+
+/** `left` is the room for the palette. */
+export function fit(canvas: Canvas, left = 0): void {
+  canvas.resized();
+  const { inner, outer } = canvas.viewbox();
+  if (outer.width === 0) return;
+  const scale = Math.min(1, (outer.width - left - 50) / inner.width, (outer.height - 60) / inner.height);
+  const [width, height] = [outer.width / scale, outer.height / scale];
+  canvas.viewbox({
+    x: inner.x - (width + left / scale - inner.width) / 2,
+    y: inner.y - (height - inner.height) / 2,
+    width,
+    height,
+  });
+}
