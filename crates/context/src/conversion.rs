@@ -36,7 +36,7 @@ pub struct Conversion<'a> {
 impl Contexts {
     /// For the event with this index: one that an eventlet `published` in its context, or else one from outside.
     /// `None` if no root declares its type, so that everyone gets it as it is.
-    #[inline]
+    #[inline(always)]
     pub fn convert(
         &self,
         event: Event<'_>,
@@ -78,7 +78,7 @@ impl Conversion<'_> {
     }
 
     /// Unless it is to be whole, only what filters and keys read is right. Ask for one context after the other.
-    #[inline]
+    #[inline(always)]
     pub fn view(
         &mut self,
         block: &mut Block,
@@ -127,7 +127,7 @@ impl Progress {
         self.view = Some(new);
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(
         &mut self,
         pass: &Pass,

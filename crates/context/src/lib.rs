@@ -132,6 +132,7 @@ impl Contexts {
     }
 
     /// A name that the context itself has comes before that of another.
+    #[inline(always)]
     fn type_in(&self, context: ContextId, name: &str) -> Option<(usize, ContextId)> {
         let is_own = |dialect: &Dialect| dialect.names.iter().any(|own| own == name);
         match context {

@@ -113,7 +113,7 @@ impl Step {
         Self { from: self.to.clone(), to: self.from.clone(), work, about: self.about.clone() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, block: &mut Block, job: Job<'_>) -> Result<(), Box<Diagnostic>> {
         let event = block.seen(job.index, job.source);
         let cell = match &self.work {
@@ -127,6 +127,7 @@ impl Step {
         Ok(())
     }
 
+    #[inline(never)]
     fn run_rare(&self, block: &mut Block, job: Job<'_>) -> Result<(), Diagnostic> {
         let event = block.seen(job.index, job.source);
         match &self.work {

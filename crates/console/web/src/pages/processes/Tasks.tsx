@@ -101,10 +101,10 @@ export function Tasks({ process }: { process: string }): VNode {
       <td>
         <Time time={task.since} />
       </td>
+      <td>{may.value.publish && <button onClick={() => choose({ instance, task })}>Complete</button>}</td>
       <td>
         <Attributes fields={instance.variables} />
       </td>
-      <td>{may.value.publish && <button onClick={() => choose({ instance, task })}>Complete</button>}</td>
     </tr>
   );
   return (
@@ -114,7 +114,7 @@ export function Tasks({ process }: { process: string }): VNode {
           items.length === 0 ? (
             <p class="padded muted">None is open.</p>
           ) : (
-            <Table label="Open tasks" columns={["Task", "Instance", "Since", "Variables", ACTIONS_HEADING]}>
+            <Table label="Open tasks" columns={["Task", "Instance", "Since", ACTIONS_HEADING, "Variables"]}>
               {items.flatMap((instance) => instance.tasks.map((task) => row(instance, task)))}
             </Table>
           )
