@@ -250,8 +250,13 @@ impl Cluster {
 
     /// `None` unless the source or sink with this name is to run on this node.
     pub fn duty(&self, name: &str) -> Option<Duty> {
+        self.duty_at(
+            (xxhash_rust::xxh3::xxh3_64(name.as_bytes()) % self.session().duties.len() as u64) as u16,
+        )
+    }
+
+    pub(crate) fn duty_at(&self, partition: u16) -> Option<Duty> {
         let session = self.session();
-        let partition = (xxhash_rust::xxh3::xxh3_64(name.as_bytes()) % session.duties.len() as u64) as u16;
         session.duties[usize::from(partition)].fetch_add(1, Ordering::SeqCst);
         Some(Duty { session, partition }).filter(Duty::is_held)
     }

@@ -110,6 +110,7 @@ impl Session {
         }
         let outline = Outline {
             eventlets: app.prototypes().iter().map(|prototype| prototype.name.clone()).collect(),
+            fingerprints: app.prototypes().iter().map(|prototype| prototype.program.fingerprint()).collect(),
             stages,
         };
         let outline = Blob::put(&common.state, "app", position, &outline).await;
@@ -223,11 +224,8 @@ impl Cluster {
     }
 
     pub(crate) async fn describe(&self, release: &Release) -> Result<Version> {
-        Ok(Version {
-            number: release.number,
-            wall: release.wall,
-            eventlets: release.outline.get::<Outline>(&self.common.state).await?.eventlets,
-        })
+        let Outline { eventlets, fingerprints, .. } = release.outline.get(&self.common.state).await?;
+        Ok(Version { number: release.number, wall: release.wall, eventlets, fingerprints })
     }
 
     pub async fn versions(&self) -> Result<Vec<Version>> {

@@ -27,6 +27,10 @@ pub struct Intake {
 }
 
 impl Intake {
+    pub(crate) fn into_parts(self) -> (Block, u64, Received) {
+        (self.block, self.version, self.received)
+    }
+
     pub fn set(
         &mut self,
         unreadable: Vec<LetterCause>,

@@ -20,6 +20,7 @@ mod keeper;
 mod log;
 mod moving;
 mod nats;
+mod notes;
 mod outbox;
 mod partition;
 mod past;
@@ -87,6 +88,9 @@ pub trait Host: Send + Sync {
 
     /// What [`Cluster::reports`] gives for this node.
     fn report(&self) -> Vec<u8>;
+
+    /// Does what another node asks by [`Cluster::send_errand`].
+    fn errand(&self, errand: Vec<u8>) -> futures_util::future::BoxFuture<'static, Vec<u8>>;
 }
 
 /// A version of the app in service.
@@ -98,8 +102,8 @@ pub trait Served: Any + Send + Sync {
 
     fn cached(&self, ask: &Ask) -> Option<Answer>;
 
-    /// It blocks. `cluster` is the cluster's id.
-    fn answer(&self, question: &Question, cluster: u64) -> Answer;
+    /// It blocks.
+    fn answer(&self, question: &Question) -> Answer;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

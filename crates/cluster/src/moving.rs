@@ -162,7 +162,11 @@ async fn release_of(
         &common.state,
         "app",
         0,
-        &Outline { eventlets: version.eventlets.clone(), stages: stages.to_vec() },
+        &Outline {
+            eventlets: version.eventlets.clone(),
+            fingerprints: version.fingerprints.clone(),
+            stages: stages.to_vec(),
+        },
     )
     .await;
     let files = put_files(&common.state, 0, files).await;

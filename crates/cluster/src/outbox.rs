@@ -98,7 +98,8 @@ impl Queued {
             0
         });
         entries.iter().for_each(|entry| encode(entry, &mut bytes));
-        let (is_batch, is_last) = (matches!(entries, [Entry::Events(_)]), matches!(entries, [Entry::Leave]));
+        let (is_batch, is_last) =
+            (matches!(entries, [.., Entry::Events(_)]), matches!(entries, [Entry::Leave]));
         let ends_message = is_last || matches!(entries, [.., Entry::Close(_)]);
         let (plain_bytes, bytes) = (bytes.len(), compress(bytes));
         Self { bytes, plain_bytes, guard, is_batch, ends_message, is_last, reply: None, releases: Vec::new() }

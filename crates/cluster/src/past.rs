@@ -129,7 +129,10 @@ impl Cluster {
         let release =
             directory.releases.iter().rfind(|(since, _)| *since <= start).map(|(_, release)| release);
         let versions = Vec::from_iter(release.map(|it| {
-            (Version { number: it.number, wall: it.wall, eventlets: Vec::new() }, reference_to(&it.files))
+            (
+                Version { number: it.number, wall: it.wall, eventlets: Vec::new(), fingerprints: Vec::new() },
+                reference_to(&it.files),
+            )
         }));
         drop(directory);
         let (store, mut replies) = (

@@ -45,14 +45,20 @@ pub(crate) enum Query {
         files: Blob,
         migrates: bool,
     },
+    Notes,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Question {
     /// The answer must include the epoch `after`.
-    Partition { partition: u16, after: u64, query: Query },
+    Partition {
+        partition: u16,
+        after: u64,
+        query: Query,
+    },
     /// For the node's [`Host`](crate::Host).
     Report,
+    Errand(serde_bytes::ByteBuf),
 }
 
 /// An eventlet's counts since its partitions came to their nodes, and its instances now.
@@ -71,6 +77,7 @@ impl Session {
                 self.workers.ask(partition, after, query).await.ok()
             }
             Question::Report => Some(self.common.host.report()),
+            Question::Errand(errand) => Some(self.common.host.errand(errand.into_vec()).await),
         }
     }
 

@@ -23,6 +23,7 @@ const KEPT_APPS: usize = 2;
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outline {
     pub eventlets: Vec<String>,
+    pub fingerprints: Vec<u64>,
     pub stages: Vec<u16>,
 }
 

@@ -9,7 +9,7 @@ use eventlets_model::time::{format_duration, parse_instant};
 use rustls::crypto::CryptoProvider;
 use ureq::http::{Response, StatusCode, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Body, Error};
+use ureq::{Agent, Error};
 
 use crate::environment::Environment;
 
@@ -61,7 +61,7 @@ impl Failure {
         Self { cause: cause.into(), may_pass: false, retry_after: None }
     }
 
-    pub fn of_response(response: &Response<Body>) -> Self {
+    pub fn of_response<B>(response: &Response<B>) -> Self {
         let status = response.status();
         let mut cause = format!("it answered {}", status.as_str());
         cause.extend(status.canonical_reason().map(|reason| format!(" {reason}")));

@@ -3,12 +3,15 @@
 //! [`Settings`] is what `eventlets.toml` says, [`Connections`] does the talking, and [`Recorded`] stands
 //! in for it with replies from a file. Everything here blocks, and belongs on threads that may.
 
+mod allowed;
 mod broker;
 mod callback;
 mod connections;
 mod environment;
 mod http;
 mod json;
+mod mail;
+mod outbound;
 mod recorded;
 mod service;
 mod settings;
@@ -16,11 +19,16 @@ mod table;
 mod template;
 mod webhook;
 
+pub use allowed::check_address;
 pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet};
 pub use callback::{call_back, check_callback};
 pub use connections::Connections;
+pub use mail::{Letter, check_mailbox};
+pub use outbound::{Exchange, Outbound, fill_url};
 pub use recorded::Recorded;
-pub use settings::{Mistake, Service, Settings, Sink, Source, Table};
+pub use service::as_json;
+pub use settings::{Correlation, Mistake, Service, Settings, Sink, Source, Table};
+pub use webhook::{SECRET_PREFIX, check_secret};
 
 /// The longest reply or row, in bytes.
 pub const MAX_ANSWER_BYTES: usize = 4 << 20;

@@ -116,7 +116,8 @@ fn pause_after(attempts: u32, retry_after: Option<Duration>) -> Duration {
     retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER) + ceiling.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
-fn as_json(body: &[u8]) -> Answer {
+/// The body of a reply: JSON as it is, and other text as a string.
+pub fn as_json(body: &[u8]) -> Answer {
     if body.len() > MAX_ANSWER_BYTES {
         return Err(format!("its reply is longer than {} MiB", MAX_ANSWER_BYTES >> 20));
     }

@@ -12,7 +12,7 @@ use crate::http::{self, Failure};
 use crate::settings::Hook;
 use crate::{Outgoing, Outlet};
 
-pub(crate) const SECRET_PREFIX: &str = "whsec_";
+pub const SECRET_PREFIX: &str = "whsec_";
 pub(crate) const NO_MEMBERS: &str = "a webhook's URL cannot have a {member}";
 const SHORTEST_SECRET: usize = 24;
 
@@ -61,6 +61,22 @@ impl Outlet for &Webhook {
     fn send(&mut self, events: &[Outgoing]) -> Result<(), String> {
         events.iter().try_for_each(|event| self.deliver(&event.id, &event.json))
     }
+}
+
+pub fn check_secret(secret: &str) -> Result<(), String> {
+    signing_key(secret).map(drop).ok_or_else(|| format!("must be at least {SHORTEST_SECRET} bytes in base64"))
+}
+
+pub(crate) fn signed_headers(secret: &str, id: &str, body: &[u8]) -> Vec<(String, String)> {
+    let timestamp = http::since_1970().as_secs();
+    let signed = signing_key(secret).map(|key| signature(&key, id, timestamp, body)).unwrap_or_default();
+    [
+        ("webhook-id", id.to_owned()),
+        ("webhook-timestamp", timestamp.to_string()),
+        ("webhook-signature", signed),
+    ]
+    .map(|(name, value)| (name.to_owned(), value))
+    .into()
 }
 
 fn signing_key(secret: &str) -> Option<hmac::Key> {

@@ -4,8 +4,11 @@ use eventlets_model::time::format_instant;
 
 use crate::{START, by_time};
 
+/// A second, and a position.
+type Stop = (i64, f64, f64);
+
 /// For each person, where they are at some seconds. They walk straight between those.
-const WALKS: [(&str, &[(i64, f64, f64)]); 4] = [
+const WALKS: [(&str, &[Stop]); 4] = [
     ("ada", &[(0, 3.0, 5.0), (60, 15.0, 5.0), (120, 15.0, 5.0), (180, 22.0, 17.0), (300, 22.0, 17.0)]),
     ("ben", &[(0, 5.0, 15.0), (90, 30.0, 15.0), (150, 32.0, 15.0)]),
     ("gina", &[(0, 2.0, 4.0), (60, 14.0, 4.0), (180, 14.0, 4.0), (220, 5.0, 4.0)]),

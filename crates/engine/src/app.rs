@@ -52,6 +52,19 @@ impl App {
         Self { remotes, ..self }
     }
 
+    /// Lets hooks call services that the app does not name.
+    pub fn allow_registry(&mut self) {
+        self.remotes.has_registry = true;
+    }
+
+    pub fn services(&self) -> impl Iterator<Item = &str> {
+        self.remotes.services.iter().map(String::as_str).filter(|name| !name.starts_with('('))
+    }
+
+    pub fn has_service(&self, name: &str) -> bool {
+        self.remotes.services.contains(name)
+    }
+
     /// Keeps what a front end knows of the app beyond its eventlets, for whoever shows it.
     pub fn with_annex(mut self, annex: impl Any + Send + Sync) -> Self {
         self.annexes.push(Box::new(annex));
@@ -63,7 +76,7 @@ impl App {
     }
 
     pub fn has_remotes(&self) -> bool {
-        !(self.remotes.services.is_empty() && self.remotes.tables.is_empty())
+        self.remotes.has_registry || !(self.remotes.services.is_empty() && self.remotes.tables.is_empty())
     }
 
     pub fn prototype(&self, name: &str) -> Option<&Prototype> {

@@ -16,6 +16,7 @@ use crate::{
     Target, Validity,
 };
 
+const MAX_TARGET_BYTES: usize = 2048;
 const MAX_LOG_BYTES: usize = 1 << 20;
 
 /// Why the context did not do what a hook asked.
@@ -155,7 +156,20 @@ impl<'a> HookContext<'a> {
         let services = &self.situation.app.remotes.services;
         // Those in brackets are the server's own, and can reach any address.
         let is_allowed = |name: &&str| !name.starts_with('(') || !self.situation.prototype.directs.is_empty();
-        if !(services.contains(service) && is_allowed(&service)) {
+        let may_be_registered = self.situation.app.remotes.has_registry
+            && !service.starts_with('(')
+            && (1..=MAX_TARGET_BYTES).contains(&service.len())
+            && !service.contains(char::is_control);
+        if !(may_be_registered || services.contains(service) && is_allowed(&service)) {
+            if service.starts_with('{') {
+                return Err(Refusal(match service.len() {
+                    ..=MAX_TARGET_BYTES => {
+                        "only a server has a registry to choose a service from; `run` needs --replies"
+                            .to_owned()
+                    }
+                    _ => format!("what to call is longer than the limit of {MAX_TARGET_BYTES} bytes"),
+                }));
+            }
             let (name, hint) = (
                 excerpt(service),
                 did_you_mean(service, services.iter().map(String::as_str).filter(is_allowed)),

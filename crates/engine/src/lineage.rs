@@ -28,6 +28,9 @@ pub struct Lineage {
     pub at: Option<Millis>,
     pub has_timers: bool,
     pub is_generated: bool,
+    /// Whether it declares neither a filter nor a key, and whether a stream task gives it those.
+    pub is_unbound: bool,
+    pub is_stream_task: bool,
     pub outline: StateOutline,
 }
 
@@ -38,7 +41,9 @@ impl Lineage {
 
     /// Whether its instances are dropped, where for any other eventlet a deployment would be refused.
     pub fn is_dropped_for(&self, successor: Option<&Self>) -> bool {
-        self.is_generated && successor.is_none_or(|new| !new.is_generated || !new.has_key_of(self))
+        // Until its first stream task, an eventlet that is meant for that takes any event into one instance.
+        self.is_unbound && successor.is_some_and(|new| new.is_stream_task)
+            || self.is_generated && successor.is_none_or(|new| !new.is_generated || !new.has_key_of(self))
     }
 
     pub fn of(prototype: &Prototype) -> Self {
@@ -52,6 +57,8 @@ impl Lineage {
             at: prototype.validity.at,
             has_timers: prototype.has_timers,
             is_generated: prototype.part_of.is_some(),
+            is_unbound: prototype.filter.text().is_empty() && prototype.key.texts().next().is_none(),
+            is_stream_task: prototype.supervisor.is_some(),
             outline: prototype.program.outline(),
         }
     }

@@ -21,7 +21,7 @@ pub const FAILED: &str = "failed";
 pub const ABSENT: &str = "absent";
 
 #[inline]
-pub(crate) fn is_line(line: &[u8]) -> bool {
+pub fn is_line(line: &[u8]) -> bool {
     line.starts_with(OPENING.as_bytes())
 }
 

@@ -46,9 +46,9 @@ impl<'a> Network<'a> {
         let mut consumers = HashMap::<_, Vec<usize>>::new();
         for (id, prototype) in app.prototypes().iter().enumerate() {
             let mut fed = BTreeSet::new();
-            for event_type in
-                published(prototype).into_iter().filter(|_| !matches!(prototype.audience, Audience::Only(_)))
-            {
+            let types =
+                published(prototype).into_iter().chain(prototype.lifecycle_types().map(str::to_owned));
+            for event_type in types.filter(|_| !matches!(prototype.audience, Audience::Only(_))) {
                 fed.extend(
                     &*consumers
                         .entry((event_type, &prototype.context))

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 pub struct Remotes {
     pub services: BTreeSet<String>,
     pub tables: BTreeSet<String>,
+    /// Whether a call to any other service is put to the driver, which may know it from a registry.
+    pub has_registry: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eventlets_expr::{Filter, KeyExpr, Reference};
-use eventlets_model::{Event, Place};
+use eventlets_model::{Event, Place, family};
 
 use crate::{Delivery, Program, Queries, Validity, message};
 
@@ -88,6 +88,8 @@ pub struct Prototype {
     pub directs: Vec<String>,
     /// The eventlet that starts and stops its instances, and hears of their end.
     pub supervisor: Option<String>,
+    /// Whether it publishes an event at each step of an instance's life.
+    pub tells_lifecycle: bool,
     pub program: Arc<dyn Program>,
 }
 
@@ -121,8 +123,14 @@ impl Prototype {
             openers: None,
             directs: Vec::new(),
             supervisor: None,
+            tells_lifecycle: false,
             program,
         }
+    }
+
+    /// Those that the engine publishes in its name.
+    pub fn lifecycle_types(&self) -> impl Iterator<Item = &'static str> {
+        if self.tells_lifecycle { family::children(family::INSTANCE_EVENT) } else { &[] }.iter().copied()
     }
 
     pub fn needs_clock(&self) -> bool {

@@ -65,6 +65,7 @@ impl<'a> Catalog<'a> {
         while let Some(next) = pending.pop() {
             if family.insert(next) {
                 pending.extend(self.heirs.get(next).into_iter().flatten().map(String::as_str));
+                pending.extend(eventlets_model::family::children(next));
             }
         }
         family.into_iter().map(str::to_owned).collect()

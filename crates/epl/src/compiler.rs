@@ -9,7 +9,7 @@ use eventlets_model::{Diagnostic, Place};
 use crate::catalog::{Catalog, Databases};
 use crate::compile::{Compiled, compile};
 use crate::statement::{Query, StatementProgram};
-use crate::syntax::tree::{Body, Statement};
+use crate::syntax::tree::{Body, Item, Origin, Select, Statement, Stream};
 use crate::{Parsed, syntax};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,6 +98,24 @@ impl<'a> Compiler<'a> {
             Err(error) => self.errors.push(file.explain(error)),
         }
         self.files.push(file);
+    }
+
+    /// Whether the one statement only picks events, as `select * from T where ...` does.
+    pub fn only_filters(&self) -> bool {
+        let mut queries = self.files.iter().flat_map(|file| &file.statements).filter_map(|statement| {
+            if let Body::Query(query) = &statement.body {
+                Some((statement.name.is_some(), query))
+            } else {
+                None
+            }
+        });
+        let (Some((false, query)), None) = (queries.next(), queries.next()) else { return false };
+        let Select { items, streams, output, is_of_removals, .. } = &query.select;
+        matches!(items[..], [Item::Everything(..)])
+            && matches!(&streams[..], [Stream { origin: Origin::Events(_), views, recognize: None, .. }] if views.is_empty())
+            && output.is_none()
+            && query.insert.is_none()
+            && !is_of_removals
     }
 
     /// The statements that have no error.

@@ -1,6 +1,6 @@
 //! A filter in either language.
 
-use eventlets_model::{Block, Draft, Event};
+use eventlets_model::{Block, Draft, Event, Path, family};
 
 use crate::expr::{Comparison, Constant, Expr};
 use crate::xpath::XPath;
@@ -32,7 +32,8 @@ impl Filter {
         let (condition, doubts) = if is_xpath(text) {
             (Condition::XPath(XPath::parse(text)?), Vec::new())
         } else {
-            let (expr, doubts) = selector::parse(text)?;
+            let (mut expr, doubts) = selector::parse(text)?;
+            add_descendants(&mut expr);
             (Condition::Selector(expr), doubts)
         };
         Ok(Self { text: text.to_owned(), condition, doubts })
@@ -108,6 +109,36 @@ impl Filter {
         types.sort_unstable();
         types.dedup();
         types
+    }
+}
+
+/// Makes each test for a type of the [`family`] hold for its descendants too.
+fn add_descendants(expr: &mut Expr) {
+    let (names, is_negated) = match (&*expr, expr.as_attribute_test()) {
+        (Expr::In(subject, list), _) if matches!(&**subject, Expr::Attribute(path) if path.as_str() == "type") => {
+            (&list[..], false)
+        }
+        (_, Some((path, comparison, Constant::Text(name))))
+            if path.as_str() == "type" && comparison.is_equality() =>
+        {
+            (std::slice::from_ref(name), comparison == Comparison::NotEqual)
+        }
+        _ => (&[][..], false),
+    };
+    if names.iter().any(|name| !family::children(name).is_empty()) {
+        let all: std::collections::BTreeSet<_> =
+            names.iter().flat_map(|name| family::with_descendants(name)).collect();
+        let test = Expr::In(
+            Box::new(Expr::Attribute(Path::new(&["type"]))),
+            all.into_iter().map(str::to_owned).collect(),
+        );
+        *expr = if is_negated { Expr::Not(Box::new(test)) } else { test };
+        return;
+    }
+    match expr {
+        Expr::And(terms) | Expr::Or(terms) => terms.iter_mut().for_each(add_descendants),
+        Expr::Not(inner) => add_descendants(inner),
+        _ => {}
     }
 }
 

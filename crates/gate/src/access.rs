@@ -78,6 +78,14 @@ impl Access {
             .ok_or_else(|| Refusal::unauthorized("the token is not one of this server's"))
     }
 
+    /// What the token of that name may do now. The empty name is that of a caller from when there were no tokens.
+    pub fn named(&self, name: &str) -> Option<Arc<Grant>> {
+        if name.is_empty() || self.tokens.is_empty() {
+            return Some(Arc::new(Grant::anonymous_admin()));
+        }
+        self.tokens.iter().map(|token| &token.grant).find(|grant| grant.name() == name).cloned()
+    }
+
     /// Also refuses with 403 if the token lacks the role.
     pub fn grant(&self, headers: &HeaderMap, role: Role) -> Result<Arc<Grant>, Refusal> {
         let grant = self.identify(headers)?;

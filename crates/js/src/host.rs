@@ -120,9 +120,12 @@ fn lookup(js: Js, table: &Val, key: &Val) -> Result<Val, Thrown> {
 
 /// The reply in an array, or `undefined` if the hook has to wait for it.
 fn call(js: Js, service: &Val, request: &Val) -> Result<Val, Thrown> {
-    let service = service
-        .as_string()
-        .ok_or_else(|| js.throw("call takes the service's name as text, then a request"))?;
+    let service = match service.as_string() {
+        Some(name) => name,
+        None => Some(write_request(&*converter(js)?, service)?).filter(|json| json.starts_with('{')).ok_or_else(|| {
+            js.throw("call takes the service's name as text, or a binding like { category: \"Porting\" }, then a request")
+        })?,
+    };
     let request = write_request(&*converter(js)?, request)?;
     read(js, |converter, ctx| match ctx.call(&service, request).map_err(|refusal| js.throw(refusal))? {
         Some(reply) => js.array([converter.value(reply)].into_iter()),

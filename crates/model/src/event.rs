@@ -38,6 +38,12 @@ impl<'a> Event<'a> {
         self.fields().get(name)
     }
 
+    /// Its `type`, if that is text.
+    #[inline]
+    pub fn type_name(self) -> Option<&'a str> {
+        self.get("type")?.as_text()
+    }
+
     /// The text that the event was read from.
     pub fn raw(self) -> &'a str {
         self.block.str(self.record.raw)

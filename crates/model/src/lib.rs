@@ -8,6 +8,7 @@ mod cache;
 mod diagnostic;
 mod draft;
 mod event;
+pub mod family;
 mod function;
 pub mod json;
 pub mod key;

@@ -150,6 +150,18 @@ impl Block {
     pub fn push_stored(&mut self, bytes: &mut &[u8]) -> Result<(), Malformed> {
         Reader(bytes).event(self).ok_or_else(|| Malformed::new("a stored event is damaged"))
     }
+
+    /// Only moves past it. What the block then holds is of no use.
+    #[inline]
+    pub fn skip_stored(&mut self, bytes: &mut &[u8]) -> Result<(), Malformed> {
+        let mut rest = *bytes;
+        if Reader(&mut rest).skip_plain().is_some() {
+            *bytes = rest;
+            return Ok(());
+        }
+        self.clear();
+        self.push_stored(bytes)
+    }
 }
 
 struct Reader<'r, 'a>(&'r mut &'a [u8]);
@@ -175,6 +187,14 @@ impl<'a> Reader<'_, 'a> {
         }
         block.stamp_last(time, Origin::default());
         Some(())
+    }
+
+    #[inline]
+    fn skip_plain(&mut self) -> Option<()> {
+        let [flags] = self.take().filter(|[flags]| flags & HAS_FIELDS == 0)?;
+        self.0.split_off(..if flags & HAS_TIME == 0 { 0 } else { 8 })?;
+        let len = self.count()?;
+        self.0.split_off(..len).map(drop)
     }
 
     fn fields(&mut self, draft: &mut Draft<'_>, depth: usize) -> Option<()> {

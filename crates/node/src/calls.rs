@@ -33,6 +33,8 @@ impl Calls {
         concurrency: impl Fn(Target, &str) -> usize,
     ) -> Result<Vec<Question>> {
         asked.into_iter().for_each(|name| self.0.entry(name).or_default().has_backlog = true);
+        // Hooks can make up any number of bindings.
+        self.0.retain(|_, line| line.has_backlog || !line.in_flight.is_empty());
         let mut due = Vec::new();
         for ((target, name), line) in self.0.iter_mut().filter(|(_, line)| line.has_backlog) {
             let room = concurrency(*target, name).saturating_sub(line.in_flight.len());

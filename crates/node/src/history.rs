@@ -7,7 +7,7 @@ use eventlets_model::{Block, Event, Millis, Typing, json};
 use eventlets_store::{Log, Position, Reader};
 
 use crate::record::{Input, Record};
-use crate::{Id, Output, Result};
+use crate::{Error, Id, Output, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kinds {
@@ -21,6 +21,8 @@ pub struct Entry<'a> {
     pub event: Event<'a>,
     /// The event's own time, or else the clock's.
     pub time: Millis,
+    /// The engine's clock when it took or published the event, but for what earlier events of the batch did to that.
+    pub clock: Millis,
     /// `None` for a received event.
     pub output: Option<&'a Output<'a>>,
 }
@@ -137,12 +139,21 @@ impl History for Records {
             && self.kinds != Kinds::Published
             && first < received
         {
-            batch.decode(position, &mut self.block)?;
-            let clock = batch.timing.clock_for(None).unwrap_or(record.from);
-            for event in self.block.events_from(first as usize) {
-                let id = Id::from(event.origin());
+            let (clock, mut rest) = (batch.timing.clock_for(None).unwrap_or(record.from), &batch.events[..]);
+            let damaged =
+                |error| Error::Other(format!("cannot read the log's record at {position}: {error}"));
+            (0..first).try_for_each(|_| self.block.skip_stored(&mut rest)).map_err(damaged)?;
+            for id in (first..received).map(|index| Id { position, index }) {
+                self.block.clear();
+                self.block.push_stored(&mut rest).map_err(damaged)?;
+                self.block.number_from(id.into());
                 self.cursor = id.successor();
-                if !visit(Entry { id, event, time: event.time().unwrap_or(clock), output: None }) {
+                let event = self.block.event(0);
+                let (time, clock) = (
+                    event.time().unwrap_or(clock),
+                    batch.timing.clock_for(event.time()).map_or(clock, |own| own.max(clock)),
+                );
+                if !visit(Entry { id, event, time, clock, output: None }) {
                     return Ok(size);
                 }
             }
@@ -159,7 +170,13 @@ impl History for Records {
                 continue;
             }
             self.block.number_from(id.into());
-            if !visit(Entry { id, event: self.block.event(0), time: output.time, output: Some(&output) }) {
+            if !visit(Entry {
+                id,
+                event: self.block.event(0),
+                time: output.time,
+                clock: output.time,
+                output: Some(&output),
+            }) {
                 return Ok(size);
             }
         }

@@ -5,13 +5,14 @@ use eventlets_model::Millis;
 use eventlets_store::{Bytes, Position, View};
 
 use crate::record::decode;
-use crate::{Deployment, Id, Letter, Result, Version};
+use crate::{Deployment, Id, Letter, Notes, Result, Version};
 
 /// Everything that is small and read at the start.
 pub(crate) const META: &[u8] = b"m";
 pub(crate) const QUESTIONS: u8 = b'c';
 pub(crate) const LETTERS: u8 = b'd';
 pub(crate) const RECEIPTS: u8 = b'k';
+pub(crate) const NOTES: u8 = b'n';
 pub(crate) const MARKS: u8 = b'p';
 pub(crate) const VERSIONS: u8 = b'u';
 pub(crate) const DEPLOYMENTS: u8 = b'v';
@@ -90,6 +91,15 @@ pub fn letters(view: &View, from: Id) -> impl Iterator<Item = Result<(Id, Letter
         };
         Ok((id, decode(&value, || format!("the dead letter {id}"))?))
     })
+}
+
+/// All that the driver has noted.
+pub fn notes(view: &View) -> Result<Notes> {
+    let read = |(key, value): (Bytes, Bytes)| {
+        let name = String::from_utf8_lossy(&key[1..]).into_owned();
+        decode(&value, || format!("the note {name}")).map(|value| (name, Some(value)))
+    };
+    view.scan(&[NOTES], &[NOTES + 1]).map(|entry| read(entry?)).collect()
 }
 
 pub fn versions(view: &View) -> Result<Vec<Version>> {

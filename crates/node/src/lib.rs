@@ -25,7 +25,7 @@ use eventlets_store::{Changes, Frames, View};
 
 pub use calls::Calls;
 pub use history::{Chronicle, Entry, History, Kinds};
-pub use keys::{instances, letters, version, versions};
+pub use keys::{instances, letters, notes, version, versions};
 pub use node::{
     Action, Belongings, Clock, Content, Done, Idempotency, MAX_LAPS, Node, Order, Part, Piece, Plan,
     Prepared, Receipt, Recovery, Settings, Share, Turn, Vetting, carry_history, carry_output, letter_id,
@@ -39,6 +39,9 @@ pub use subscription::{Selection, Subscription};
 
 /// The files of an app, by their path within its folder.
 pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// Values by name, which a node keeps for its driver and never reads. `None` deletes one.
+pub type Notes = BTreeMap<String, Option<serde_bytes::ByteBuf>>;
 
 /// The folder with what callers have registered through the API.
 pub const REGISTRATIONS: &str = ".registered/";

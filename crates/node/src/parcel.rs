@@ -191,7 +191,11 @@ impl Received {
         block.clear();
         self.decode(index, id, block)?;
         let event = block.event(0);
-        Ok(visit(Entry { id, event, time: event.time().unwrap_or(self.clock), output: None }))
+        let (time, clock) = (
+            event.time().unwrap_or(self.clock),
+            self.clock_at(index).map_or(self.clock, |own| own.max(self.clock)),
+        );
+        Ok(visit(Entry { id, event, time, clock, output: None }))
     }
 }
 
@@ -254,7 +258,13 @@ impl Published {
         block.clear();
         let is_shown = post.is_output && post.decode(id, block);
         Ok(!is_shown
-            || visit(Entry { id, event: block.event(0), time: post.output.time, output: Some(&post.output) }))
+            || visit(Entry {
+                id,
+                event: block.event(0),
+                time: post.output.time,
+                clock: post.output.time,
+                output: Some(&post.output),
+            }))
     }
 }
 

@@ -14,7 +14,7 @@ use eventlets_store::Position;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{Clock, Error, Files, Idempotency, Offsets, Order, Result};
+use crate::{Clock, Error, Files, Idempotency, Notes, Offsets, Order, Result};
 
 /// Names an event or a dead letter by its record, and its place in that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -142,6 +142,7 @@ pub(crate) enum Input {
     Share,
     /// Nothing. Its published events are from the cluster that this was a backup of.
     Carried,
+    Note(Notes),
 }
 
 impl Input {
@@ -157,6 +158,8 @@ pub(crate) struct Batch {
     pub idempotency: Option<Idempotency>,
     /// The source that it came from, and where that goes on.
     pub offsets: Option<(String, Offsets)>,
+    /// They change together with the events.
+    pub notes: Notes,
     pub count: u32,
     /// Their stored forms, one after another.
     #[serde(with = "serde_bytes")]
@@ -276,6 +279,8 @@ pub struct Version {
     pub number: u64,
     pub wall: Millis,
     pub eventlets: Vec<String>,
+    /// Of each one's code.
+    pub fingerprints: Vec<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

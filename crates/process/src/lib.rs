@@ -11,14 +11,13 @@ pub mod convert;
 mod model;
 mod run;
 mod scripts;
-pub mod soap;
 mod streams;
 mod timing;
-pub mod xml;
 
 use std::sync::Arc;
 
 use eventlets_engine::Prototype;
+use eventlets_markup::{soap, xml};
 use eventlets_model::Diagnostic;
 
 pub use check::Surroundings;

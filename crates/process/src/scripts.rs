@@ -11,11 +11,13 @@ pub type Compiler<'a> =
     &'a mut dyn FnMut(&str, String, &[String]) -> Result<Vec<Arc<dyn Function>>, Diagnostic>;
 
 const RUNNER: &str = "
-function run(data, script) {
+function run(current, script) {
   try { script(); } catch (error) {
     if (error?.errorCode == null) throw error;
-    return { data, errorCode: String(error.errorCode) };
+    return { data: current(), errorCode: String(error.errorCode), errorMessage: error.errorMessage ?? error.message };
   }
+  const data = current();
+  if (Object(data) !== data || Array.isArray(data)) throw new TypeError('data must stay an object');
   return { data };
 }
 ";
@@ -33,7 +35,7 @@ pub(crate) fn compile(processes: &mut [Process], compiler: Compiler<'_>) -> Resu
         module += &"\n".repeat(lines_behind.max(0) as usize);
         names.push(format!("script{}", names.len()));
         module += &format!(
-            "export const {} = (data, key, now) => run(data, () => {{ {}\n}});",
+            "export const {} = (data, key, now) => run(() => data, () => {{ {}\n}});",
             names[names.len() - 1],
             script.text
         );

@@ -101,6 +101,9 @@ impl Census {
 
     #[inline]
     pub(crate) fn observe_published(&self, line: &[u8]) {
+        if eventlets_engine::message::is_line(line) {
+            return;
+        }
         if self.is_open() {
             let mut block = Block::default();
             if json::decode(&String::from_utf8_lossy(line), &Typing::default(), &mut block).is_ok() {

@@ -3,22 +3,29 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use eventlets_connect::{Connections, Settings, Source};
+use eventlets_connect::{Connections, Outbound, Settings, Source};
 use eventlets_engine::{Answer, App, Ask, Delivery, Prototype, Question, Target};
 use eventlets_expr::Filter;
+use eventlets_history::CorrelationSet;
 use eventlets_input::{BodyReader, Options, TimeUse};
 use eventlets_process::CALLBACKS;
 
-use crate::metrics::Counts;
+use crate::shared::Shared;
 use crate::{Clock, Config, Files};
 
 const CALLBACKS_AT_ONCE: usize = 32;
+/// For each binding.
+const REGISTRY_CALLS_AT_ONCE: usize = 64;
+/// Their name in the metrics.
+const REGISTRY: &str = "(registry)";
 
 pub(crate) struct Deployed {
     pub version: u64,
     pub app: Arc<App>,
     pub files: Files,
     pub connections: Connections,
+    pub outbound: Outbound,
+    pub correlations: BTreeMap<String, CorrelationSet>,
     pub sources: BTreeMap<String, Source>,
     pub sinks: BTreeMap<String, (Filter, Delivery)>,
     pub reader: BodyReader,
@@ -37,10 +44,13 @@ impl Deployed {
             files.get("eventlets.toml").map(|bytes| String::from_utf8_lossy(bytes)).unwrap_or_default();
         let settings =
             Settings::parse(&text).map_err(|mistake| format!("eventlets.toml: {}", mistake.message))?;
-        let variables = |name: &str| {
-            std::env::var(name).ok().filter(|_| !config.token_variables.iter().any(|token| token == name))
-        };
+        let variables = |name: &str| config.variable(name);
         let connections = Connections::with_variables(&settings, &config.app_folder, &variables)?;
+        let outbound = Outbound::new(&settings, &config.app_folder, &variables)?;
+        let mut correlations = CorrelationSet::built_in();
+        for (name, set) in settings.correlations {
+            correlations.insert(name, CorrelationSet::new(&set.attributes, &set.filter)?);
+        }
         let mut sinks = BTreeMap::new();
         for (name, sink) in settings.sinks {
             sinks.insert(
@@ -55,16 +65,32 @@ impl Deployed {
         };
         // History keeps the tree of an XML event, for filters and versions that are yet to come.
         let reader = BodyReader::new(Options { time_use, xml_tree: true, ..config.input.clone() });
-        Ok(Self { version, app, files, connections, sources: settings.sources, sinks, reader })
+        Ok(Self {
+            version,
+            app,
+            files,
+            connections,
+            outbound,
+            correlations,
+            sources: settings.sources,
+            sinks,
+            reader,
+        })
     }
 
     pub fn sink_names(&self) -> Vec<String> {
         self.sinks.keys().cloned().collect()
     }
 
+    fn is_for_registry(&self, target: Target, name: &str) -> bool {
+        target == Target::Service && name != CALLBACKS && !self.app.has_service(name)
+    }
+
     pub fn concurrency(&self, target: Target, name: &str) -> usize {
         if name == CALLBACKS {
             CALLBACKS_AT_ONCE
+        } else if self.is_for_registry(target, name) {
+            REGISTRY_CALLS_AT_ONCE
         } else {
             self.connections.concurrency(target_of(target), name)
         }
@@ -77,8 +103,9 @@ impl Deployed {
             .map(Ok)
     }
 
-    /// Asks a service or a database, and blocks. `server` is the id of the data folder or of the cluster.
-    pub fn answer(&self, Question { id, key, ask, .. }: &Question, server: u64, counts: &Counts) -> Answer {
+    /// Asks a service or a database, and blocks.
+    pub fn answer(&self, whole: &Question, shared: &Arc<Shared>) -> Answer {
+        let (Question { id, key, ask, .. }, server) = (whole, shared.id);
         // After a restore, ids are used again; the hash keeps other requests from passing for repeats.
         let hash = xxhash_rust::xxh3::xxh3_64_with_seed(
             ask.request.as_bytes(),
@@ -91,12 +118,14 @@ impl Deployed {
             request: &ask.request,
             idempotency_key,
         };
-        let answer = if ask.name == CALLBACKS {
-            call_back(&ask.request, idempotency_key)
-        } else {
-            self.connections.answer(&question)
+        let (name, answer) = match ask.name.as_str() {
+            CALLBACKS => (CALLBACKS, call_back(&ask.request, idempotency_key)),
+            name if self.is_for_registry(ask.target, name) => {
+                (REGISTRY, crate::desk::answer_hook(shared, whole, idempotency_key))
+            }
+            name => (name, self.connections.answer(&question)),
         };
-        counts.count_call(&ask.name, answer.is_ok());
+        shared.metrics.count_call(name, answer.is_ok());
         answer
     }
 }

@@ -13,6 +13,7 @@ mod backend;
 mod backlog;
 mod backoff;
 mod deployed;
+mod desk;
 mod driver;
 mod latency;
 mod metrics;
@@ -86,9 +87,15 @@ pub struct Config {
     pub checkpoint_bytes: u64,
     pub checkpoint_ms: Millis,
     pub retention: Retention,
+    pub keeps_index: bool,
 }
 
 impl Config {
+    /// An environment variable, unless it holds a token.
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().filter(|_| !self.token_variables.iter().any(|token| token == name))
+    }
+
     fn load(&self, files: &Files) -> Result<Loaded, String> {
         load_with(&self.loader, files)
     }

@@ -77,6 +77,18 @@ impl From<eventlets_cluster::Error> for Problem {
     }
 }
 
+impl From<eventlets_registry::Refusal> for Problem {
+    fn from(eventlets_registry::Refusal(cause, detail): eventlets_registry::Refusal) -> Self {
+        use eventlets_registry::Cause;
+        match cause {
+            Cause::Invalid => Self::bad_request(detail),
+            Cause::Forbidden => Self::new(StatusCode::FORBIDDEN, detail),
+            Cause::NotFound => Self::not_found(detail),
+            Cause::Conflict => Self::conflict(detail),
+        }
+    }
+}
+
 impl From<eventlets_gate::Refusal> for Problem {
     fn from(refusal: eventlets_gate::Refusal) -> Self {
         Self::new(refusal.status, refusal.detail)

@@ -20,6 +20,7 @@ use crate::{Clock, Config};
 pub(crate) const INTAKE_BYTES: usize = 64 << 20;
 const STREAMS: usize = 1024;
 const SCANS: usize = 8;
+const INVOCATIONS: usize = 512;
 
 /// Why the server stops, once it does.
 #[derive(Default)]
@@ -76,6 +77,7 @@ pub(crate) struct Shared {
     pub ending: Arc<Ending>,
     pub sources: Arc<Sources>,
     pub sinks: Arc<Sinks>,
+    pub office: crate::desk::Office,
     pub limits: Limits,
     pub spare_blocks: Mutex<Vec<Block>>,
     pub metrics: Arc<crate::metrics::Counts>,
@@ -91,12 +93,14 @@ pub(crate) struct Limits {
     pub reruns: Arc<Semaphore>,
     pub deployments: Arc<Semaphore>,
     pub downloads: Arc<Semaphore>,
+    pub invocations: Arc<Semaphore>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        let [intake_bytes, large_bodies, streams, scans, reruns, deployments, downloads] =
-            [INTAKE_BYTES, 2, STREAMS, SCANS, 1, 1, 4].map(|permits| Arc::new(Semaphore::new(permits)));
+        let [intake_bytes, large_bodies, streams, scans, reruns, deployments, downloads, invocations] =
+            [INTAKE_BYTES, 2, STREAMS, SCANS, 1, 1, 4, INVOCATIONS]
+                .map(|permits| Arc::new(Semaphore::new(permits)));
         Self {
             intake_bytes,
             backlog: Backlog::default(),
@@ -106,6 +110,7 @@ impl Default for Limits {
             reruns,
             deployments,
             downloads,
+            invocations,
         }
     }
 }

@@ -47,6 +47,10 @@ impl Worker {
                 let papers = node.papers();
                 return Ok(Box::new(move || answer_of(search.run(&papers))));
             }
+            Query::Notes => {
+                let notebook = node.notebook();
+                return Ok(Box::new(move || answer_of(eventlets_node::notes(&notebook))));
+            }
             Query::Peek { eventlet, key } => {
                 answer_of(Ok(node.peek(&eventlet, key)?.map(serde_bytes::ByteBuf::from)))
             }

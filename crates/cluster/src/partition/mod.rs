@@ -86,6 +86,10 @@ impl Workers {
 
     fn line(&self, ask: &Ask, version: u64, concurrency: usize) -> Arc<Semaphore> {
         let (mut lines, fresh) = (self.lines.lock(), (version, Arc::new(Semaphore::new(concurrency))));
+        // Hooks can make up any number of bindings.
+        if lines.len() > 10_000 {
+            lines.retain(|_, (_, line)| Arc::strong_count(line) > 1);
+        }
         let line = lines.entry((ask.target, ask.name.clone())).or_insert_with(|| fresh.clone());
         if line.0 < version {
             *line = fresh;

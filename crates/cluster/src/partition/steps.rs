@@ -93,6 +93,7 @@ impl Worker {
                     let done = node.act(action.clone())?;
                     match (action, &mut self.calls) {
                         (Action::Reply(question, _), Some(calls)) => calls.note_answer(question),
+                        (Action::Note(_), _) => {}
                         _ => self.results.push(((message.author, *request), done)),
                     }
                 }

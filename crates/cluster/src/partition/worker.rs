@@ -282,9 +282,7 @@ impl Worker {
 
 /// Asks a service or a database, and logs its answer for whoever has the partition by then.
 async fn put(session: Arc<Session>, partition: u16, question: Question) {
-    let (version, cluster) = Some(session.directory.read())
-        .map(|directory| (directory.version(), directory.id))
-        .unwrap_or_default();
+    let version = session.directory.read().version();
     let served = session.common.repository.at_least(version).await.served;
     let line = session.workers.line(
         &question.ask,
@@ -294,7 +292,7 @@ async fn put(session: Arc<Session>, partition: u16, question: Question) {
     let Ok(permit) = line.acquire_owned().await else { return };
     tokio::task::spawn_blocking(move || {
         if !session.is_over() {
-            let (answer, eventlet) = (served.answer(&question, cluster), question.eventlet.clone());
+            let (answer, eventlet) = (served.answer(&question), question.eventlet.clone());
             session.outbox.push(
                 &Entry::Act {
                     request: 0,

@@ -1,6 +1,7 @@
 //! `eventlets.toml`.
 
 mod links;
+mod outbound;
 mod values;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,10 @@ use crate::broker::Link;
 use crate::environment::Environment;
 use crate::template::Template;
 use links::WrittenLink;
+#[cfg(feature = "mail")]
+pub(crate) use outbound::Encryption;
+pub use outbound::{Correlation, Reach, Relay};
+use outbound::{WrittenCorrelation, WrittenReach, WrittenRelay};
 use values::{at, duration, filled, method, number, sections, timeout, url, variable};
 
 const DEFAULT_CACHE: Duration = Duration::from_secs(60);
@@ -27,6 +32,9 @@ pub struct Settings {
     pub tables: BTreeMap<String, Table>,
     pub sources: BTreeMap<String, Source>,
     pub sinks: BTreeMap<String, Sink>,
+    pub outbound: Reach,
+    pub mail: Option<Relay>,
+    pub correlations: BTreeMap<String, Correlation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,6 +152,9 @@ impl Settings {
             tables: sections(file.tables, WrittenTable::check)?,
             sources: sections(file.sources, WrittenLink::source)?,
             sinks: sections(file.sinks, WrittenLink::sink)?,
+            outbound: file.outbound.check()?,
+            mail: file.mail.map(WrittenRelay::check).transpose()?,
+            correlations: sections(file.correlations, WrittenCorrelation::check)?,
         })
     }
 }
@@ -157,6 +168,9 @@ struct WrittenFile {
     tables: BTreeMap<Text, WrittenTable>,
     sources: BTreeMap<Text, WrittenLink>,
     sinks: BTreeMap<Text, WrittenLink>,
+    outbound: WrittenReach,
+    mail: Option<WrittenRelay>,
+    correlations: BTreeMap<Text, WrittenCorrelation>,
     // Other crates read these.
     contexts: IgnoredAny,
     producers: IgnoredAny,

@@ -41,7 +41,7 @@ impl Population {
             }
             (Command::Complete, _) => self.end_by_command(slot, Removal::Completed, world),
             (Command::Remove, _) => self.end_by_command(slot, Removal::Removed, world),
-            (Command::Pause, _) => self.pause(slot),
+            (Command::Pause, _) => self.pause(slot, world),
             (Command::Resume, Status::Paused) => self.resume(slot, route, world),
             (Command::Resume, _) => {
                 let wait = self.extras.get_mut(slot).and_then(|extras| extras.wait.as_mut());
@@ -121,6 +121,7 @@ impl Population {
 
     /// The engine's next advance fires the overdue timers that no kept event came after.
     fn resume(&mut self, slot: Slot, route: &Route, world: &mut World) {
+        self.tell(slot, "Resumed", None, None, world);
         self.instances.set_status(slot, Status::Active);
         self.start_validity(slot, world);
         let mailbox = self.take_mailbox(slot);

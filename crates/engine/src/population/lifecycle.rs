@@ -116,6 +116,7 @@ impl Population {
         match self.call(slot, Hook::Instantiation, event, world) {
             Outcome::Done(wish) => {
                 self.stats.created += 1;
+                self.tell(slot, "Created", None, event, world);
                 self.grant(slot, wish, event, world);
             }
             Outcome::Waits => {}
@@ -145,7 +146,7 @@ impl Population {
             Wish::Renew => self.start_validity(slot, world),
             Wish::Expire if self.extras.get(slot).is_some_and(|extras| extras.validity.is_some()) => {}
             Wish::Expire => self.expire(slot, Expiry::Until, event, world),
-            Wish::Pause => self.pause(slot),
+            Wish::Pause => self.pause(slot, world),
             Wish::Complete => self.remove(slot, Removal::Completed, event, world),
         }
     }
@@ -183,7 +184,7 @@ impl Population {
         if !self.is_active(slot) {
             return;
         }
-        self.pause(slot);
+        self.pause(slot, world);
         let key = self.instances[slot].key();
         let message = format!(
             "a cycle never ends: the instance {key} of {} made something due at once {MAX_CYCLE_STEPS} times in a row",
@@ -197,7 +198,11 @@ impl Population {
         if reason == Expiry::At {
             self.extras.ensure(slot).has_passed_at = true;
         }
-        match self.call(slot, Hook::Expiration(reason), event, world) {
+        let outcome = self.call(slot, Hook::Expiration(reason), event, world);
+        if !matches!(outcome, Outcome::Waits | Outcome::Done(Wish::Renew)) {
+            self.tell(slot, "Expired", Some(reason.as_str()), event, world);
+        }
+        match outcome {
             Outcome::Failed | Outcome::Done(Wish::None) => self.remove(slot, Removal::Expired, event, world),
             Outcome::Done(wish) => self.grant(slot, wish, event, world),
             Outcome::Waits => {}
@@ -205,9 +210,12 @@ impl Population {
     }
 
     /// A hook that waits finishes first.
-    pub(super) fn pause(&mut self, slot: Slot) {
+    pub(super) fn pause(&mut self, slot: Slot, world: &mut World) {
         if let Some(wait) = self.extras.get_mut(slot).and_then(|extras| extras.wait.as_mut()) {
             return wait.pauses = true;
+        }
+        if self.instances[slot].status() != Some(Status::Paused) {
+            self.tell(slot, "Paused", None, None, world);
         }
         self.instances.set_status(slot, Status::Paused);
         self.unschedule(slot);
@@ -226,6 +234,7 @@ impl Population {
         if self.is_supervised() && reason != Removal::End {
             self.report_end(self.instances[slot].key(), reason.as_str(), event, world);
         }
+        self.tell(slot, "Removed", Some(reason.as_str()), event, world);
         self.logic.discard(slot);
         self.stats.removed += 1;
         self.stats.expired += u64::from(reason == Removal::Expired);

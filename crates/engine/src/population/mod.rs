@@ -12,6 +12,7 @@ mod schedule;
 mod shelving;
 mod standing;
 mod supervised;
+mod telling;
 mod timeouts;
 mod upgrade;
 mod waiting;

@@ -149,7 +149,7 @@ impl Population {
             (Task::Remove(reason), _) => self.remove(slot, reason, event, world),
         }
         if wait.pauses && self.instances[slot].is_live() {
-            self.pause(slot);
+            self.pause(slot, world);
         }
         self.catch_up(route, mailbox, CatchUp::Until(clock), world);
         world.now = clock;

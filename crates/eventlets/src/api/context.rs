@@ -98,7 +98,7 @@ impl<'a> Context<'_, 'a> {
         Ok(self.inner.lookup(table, model::Value::Text(&key.to_string()))?.map(Object))
     }
 
-    /// The reply of a service of `eventlets.toml`. Pass any error on with `?`: until the reply is
+    /// The reply of a service of `eventlets.toml` or of the registry. Pass any error on with `?`: until the reply is
     /// there this fails, the hook is undone, and it is run again from its start.
     #[track_caller]
     pub fn call(&mut self, service: &str, request: impl Serialize) -> Result<Value<'a>> {
@@ -106,6 +106,13 @@ impl<'a> Context<'_, 'a> {
             Some(reply) => Ok(Value(reply)),
             None => Err(Error::new(format!("the hook waits for `{service}`"))),
         }
+    }
+
+    /// The same from the revision that the registry chooses for a binding, such as
+    /// `json!({ "category": "Porting", "where": "QoS.ResponseTime < 300" })`.
+    #[track_caller]
+    pub fn call_bound(&mut self, binding: impl Serialize, request: impl Serialize) -> Result<Value<'a>> {
+        self.call(&serde_json::to_string(&binding)?, request)
     }
 
     /// The next of the instance's own repeatable random numbers, in `0.0..1.0`.

@@ -103,6 +103,7 @@ pub struct Spec {
     publishes: Option<Vec<String>>,
     feedback: bool,
     recreate: bool,
+    lifecycle: bool,
     instantiation: Instantiation,
     delivery: Delivery,
     context: Option<String>,
@@ -123,6 +124,7 @@ impl Spec {
             publishes,
             feedback,
             recreate: true,
+            lifecycle: false,
             instantiation,
             delivery,
             context: None,
@@ -163,6 +165,11 @@ impl Spec {
     /// Whether the eventlet receives what it publishes. By default it does not.
     pub fn feedback(self, feedback: bool) -> Self {
         Self { feedback, ..self }
+    }
+
+    /// Whether an event is published when an instance is created, paused, resumed, expired or removed. By default not.
+    pub fn lifecycle(self, lifecycle: bool) -> Self {
+        Self { lifecycle, ..self }
     }
 
     /// Whether an event can create a new instance for a key that had one. By default it can.
@@ -255,6 +262,7 @@ impl Spec {
             publishes: self.publishes.clone(),
             feedback: self.feedback,
             recreate: self.recreate,
+            tells_lifecycle: self.lifecycle,
             instantiation: self.instantiation,
             delivery: self.delivery,
             context: self.context.clone(),

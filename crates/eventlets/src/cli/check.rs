@@ -16,11 +16,10 @@ pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
     for (id, prototype) in
         app.prototypes().iter().enumerate().filter(|(_, it)| !matches!(it.audience, Audience::Only(_)))
     {
-        prototype
-            .publishes
-            .iter()
-            .flatten()
-            .for_each(|event_type| publishers.entry(event_type).or_default().push(id));
+        let declared = prototype.publishes.iter().flatten().map(String::as_str);
+        for event_type in declared.chain(prototype.lifecycle_types().map(|name| -> &str { name })) {
+            publishers.entry(event_type).or_default().push(id);
+        }
     }
     let checker = Checker { app: &app, network: Network::of(&app), publishers };
     for (id, prototype) in app.prototypes().iter().enumerate() {

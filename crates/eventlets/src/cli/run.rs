@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use eventlets_engine::Prototype;
+use eventlets_engine::{App, Prototype};
 use eventlets_input::TimeUse;
 use eventlets_replay::{Census, Settings, replay};
 
@@ -28,7 +28,8 @@ pub(super) fn query(args: &QueryArgs) -> Result<u64, Stop> {
 }
 
 fn replay_app(loaded: Loaded, args: &InputArgs, replies: &ReplyArgs, budgets: Budgets) -> Result<u64, Stop> {
-    let (answers, app) = (Answers::open(&loaded, replies)?, loaded.app);
+    let (answers, mut app) = (Answers::open(&loaded, replies)?, loaded.app);
+    Arc::get_mut(&mut app).filter(|_| replies.replies.is_some()).into_iter().for_each(App::allow_registry);
     let needs_clock = app.prototypes().iter().any(Prototype::needs_clock);
     let options =
         args.options(if needs_clock { TimeUse::Required } else { TimeUse::Optional }, app.uses_xpath())?;

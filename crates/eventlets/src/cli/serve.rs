@@ -67,6 +67,9 @@ pub(super) struct ServeArgs {
     /// The most log between checkpoints, which is what a restart has to run again
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = large_size, help_heading = "Storage")]
     checkpoint_size: usize,
+    /// Keep no index of the history, so that each search reads all of it
+    #[arg(long, help_heading = "Storage")]
+    no_index: bool,
     /// After a crash, let this binary's Rust eventlets take events that another binary had
     #[arg(long, help_heading = "Storage")]
     accept_other_binary: bool,
@@ -211,6 +214,7 @@ pub(super) fn serve(
         memory_bytes: args.state_memory,
         checkpoint_bytes: args.checkpoint_size as u64,
         checkpoint_ms: args.checkpoint_every,
+        keeps_index: !args.no_index,
         retention: Retention { age_ms: args.retain, bytes: args.retain_size as u64 },
     };
     server::log_to_stderr(args.log_format == LogFormat::Json, args.verbose);

@@ -15,7 +15,7 @@ use crate::quickjs::{Js, Kind, Thrown, Val};
 use crate::realm::Realm;
 use crate::source::Sources;
 
-const STATICS: [&str; 10] = [
+const STATICS: [&str; 11] = [
     "filter",
     "key",
     "validity",
@@ -26,6 +26,7 @@ const STATICS: [&str; 10] = [
     "delivery",
     "queries",
     "context",
+    "lifecycle",
 ];
 const VALIDITY: [&str; 4] = ["timeout", "rate", "at", "until"];
 
@@ -90,6 +91,7 @@ pub(crate) fn read(
     prototype.publishes = reader.field("publishes", |value| optional(value, texts))?;
     prototype.feedback = reader.field("feedback", |value| optional(value, flag))?.unwrap_or(false);
     prototype.recreate = reader.field("recreate", |value| optional(value, flag))?.unwrap_or(true);
+    prototype.tells_lifecycle = reader.field("lifecycle", |value| optional(value, flag))?.unwrap_or(false);
     prototype.context = reader.field("context", |value| optional(value, text))?;
     queries::read(&reader, &mut prototype)?;
     prototype.delivery = reader.field("delivery", |value| optional(value, delivery))?.unwrap_or_default();

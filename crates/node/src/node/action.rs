@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::Node;
-use crate::{Host, Id, LetterCause, Receipt, Result};
+use crate::{Host, Id, LetterCause, Notes, Receipt, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Action {
@@ -26,6 +26,7 @@ pub enum Action {
     Discard(Id),
     Reply(Box<Question>, Answer),
     FindReceipt(ByteBuf),
+    Note(Notes),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,6 +59,7 @@ impl<H: Host> Node<H> {
             }
             Action::Reply(question, answer) => return self.reply(*question, answer).map(|()| Done::Replied),
             Action::FindReceipt(key) => return self.receipt_of(&key).map(Done::Receipt),
+            Action::Note(notes) => return self.note(notes).map(|()| Done::Replied),
             Action::Command { eventlet, key, command } => {
                 let obeyed = self.command(&eventlet, key.clone(), command)?;
                 (eventlet, key, obeyed, false, None)

@@ -262,10 +262,11 @@ impl<H: Host> Node<H> {
         (meta.version, meta.given) = (meta.version + 1, deployment.given.or(meta.given));
         meta.lineages.clone_from(&deployment.lineages);
 
-        let eventlets = meta.lineages.iter().map(|lineage| lineage.name.clone()).collect();
+        let (eventlets, fingerprints) =
+            meta.lineages.iter().map(|lineage| (lineage.name.clone(), lineage.fingerprint)).unzip();
         self.ledger.put(
             keys::numbered(keys::VERSIONS, meta.version),
-            &Version { number: meta.version, wall: self.wall, eventlets },
+            &Version { number: meta.version, wall: self.wall, eventlets, fingerprints },
         );
         self.ledger.put(keys::numbered(keys::DEPLOYMENTS, meta.version), deployment);
         if let Some(oldest) = meta.version.checked_sub(KEPT_VERSIONS) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::routed::Routed;
 use super::{Budget, Clock, Node};
 use crate::record::{Batch, Input, Timing};
-use crate::{Host, Id, Letter, LetterCause, Offsets, Result, keys, stride};
+use crate::{Host, Id, Letter, LetterCause, Notes, Offsets, Result, keys, stride};
 
 /// The driver is asked for the time after two steps, as they may be slow, and then ever less often up to this.
 const STEPS_PER_LOOK: u64 = stride(32, 2);
@@ -47,6 +47,7 @@ pub struct Prepared {
     pub idempotency: Option<Idempotency>,
     /// The source that it came from, and where that goes on.
     pub offsets: Option<(String, Offsets)>,
+    pub notes: Notes,
 }
 
 impl Prepared {
@@ -59,6 +60,7 @@ impl Prepared {
             unreadable: Vec::new(),
             idempotency: None,
             offsets: None,
+            notes: Notes::new(),
         }
     }
 }
@@ -85,6 +87,7 @@ impl Intake {
             timing: self.timing,
             idempotency: None,
             offsets: None,
+            notes: Notes::new(),
             count: block.len() as u32,
             events,
         };
@@ -113,7 +116,7 @@ impl<H: Host> Node<H> {
         prepared: Prepared,
         is_time_up: &mut dyn FnMut() -> bool,
     ) -> Result<Receipt> {
-        let Prepared { mut routed, stored, unreadable, idempotency, offsets } = prepared;
+        let Prepared { mut routed, stored, unreadable, idempotency, offsets, notes } = prepared;
         if !Arc::ptr_eq(&routed.app, self.engine.app()) {
             routed = Routed::new(self.engine.app(), routed.block);
         }
@@ -128,7 +131,7 @@ impl<H: Host> Node<H> {
         self.intake = Some(Intake { routed, timing, position, next: 0 });
         self.outcome.letters.extend(unreadable.into_iter().map(|cause| Letter { time, cause }));
         self.log_within(
-            Input::Events(Batch { timing, idempotency, offsets, count, events: stored }),
+            Input::Events(Batch { timing, idempotency, offsets, notes, count, events: stored }),
             is_time_up,
         )?;
         Ok(self.receipt)
@@ -200,6 +203,7 @@ impl<H: Host> Node<H> {
             let first = times().find_map(|time| batch.timing.clock_for(Some(time)));
             first.map_or(Ok(()), |first| self.start_clock(first))?;
         }
+        self.keep_notes(&batch.notes);
         if let Some((source, offsets)) = &batch.offsets {
             self.meta.offsets.entry(source.clone()).or_default().extend(offsets.clone());
         }

@@ -6,6 +6,7 @@ mod commands;
 mod deploy;
 mod intake;
 mod moving;
+mod notes;
 mod reads;
 mod recovery;
 mod routed;
@@ -290,6 +291,7 @@ impl<H: Host> Node<H> {
                 self.work(budget)?;
             }
             Input::Carried => {}
+            Input::Note(notes) => self.keep_notes(notes),
             Input::Advance(time) => {
                 self.start_clock(*time)?;
                 self.meta.until = Some(*time);

@@ -104,6 +104,12 @@ fn doubt(process: &Process, node: &Node, taken: &BTreeSet<&str>) -> Option<Strin
             .flat_map(|scope| &process.nodes[scope].listeners)
             .any(|&it| fits(&process.nodes[it].trigger))
     };
+    let throws = |name: &String| {
+        process
+            .nodes
+            .iter()
+            .any(|it| it.throws() && matches!(&it.trigger, Trigger::Signal(its) if its == name))
+    };
     let flows = || node.outgoing.iter().map(|&flow| &process.flows[flow]);
     Some(match (&node.kind, &node.trigger) {
         (Kind::Throw | Kind::End, Trigger::Signal(name)) if !taken.contains(name.as_str()) => {
@@ -125,6 +131,12 @@ fn doubt(process: &Process, node: &Node, taken: &BTreeSet<&str>) -> Option<Strin
                 true => "has no conditions, so it takes the flow that the variable `outcome` names, or else the first".to_owned(),
                 false => "has several flows without a condition, of which it takes only the first".to_owned(),
             }
+        }
+        (Kind::Exclusive, _) if flows().filter(|flow| !flow.is_default).skip_while(|flow| flow.condition.is_some()).count() > 1 => {
+            "has a flow without a condition before others, which it thus never takes; make that its default".to_owned()
+        }
+        (&Kind::Boundary(host), Trigger::Signal(name)) if process.nodes[host].stream_task().is_some() && throws(name) => {
+            format!("is interrupted by the signal `{name}` of every process instance; a stop signal does not interrupt, and has no outgoing flow")
         }
         _ => return None,
     })

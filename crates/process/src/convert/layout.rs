@@ -153,7 +153,10 @@ impl<'a> Layout<'a> {
                 (grid.cells[&node], self.size_of(node), data.get(&node).map_or(0, Vec::len) as i64);
             self.nodes[node].size = size;
             let has_labels = process.exits(node).any(|flow| process.flows[flow].label.name.len() > 6);
-            for (axis, needed) in [size[0].max(100 * objects).max(if has_labels { 170 } else { 70 }), size[1].max(80)].into_iter().enumerate()
+            for (axis, needed) in
+                [size[0].max(100 * objects).max(if has_labels { 170 } else { 70 }), size[1].max(80)]
+                    .into_iter()
+                    .enumerate()
             {
                 let all: &mut Vec<i64> = &mut extents[axis];
                 all.resize(all.len().max(cell[axis] + 1), 0);

@@ -78,6 +78,12 @@ impl<'a, 'i> Definitions<'a, 'i> {
         let name = message
             .and_then(|it| attribute(it, "name"))
             .map_or_else(|| label(target).title().to_owned(), xml::on_one_line);
+        if let Some(id) = attribute(definition, "messageRef").filter(|_| message.is_none()) {
+            self.warn(
+                element,
+                format!("refers to the message {id}, which the file lacks, so its message is `{name}`"),
+            );
+        }
         let ours = message.and_then(|message| extension(message, "message"));
         let filter = ours
             .and_then(|it| attribute(it, "filter"))

@@ -5,8 +5,8 @@ use eventlets_expr::Filter;
 use super::definitions::{Definitions, extension, flag, label, names};
 use super::{Call, Kind, Script, Stream, StreamTask, Topic};
 use crate::condition::{self, type_is, unwrapped};
-use crate::timing::Period;
 use crate::xml::{self, Element, attribute};
+use eventlets_markup::duration::Period;
 
 const JAVASCRIPT: [&str; 3] = ["javascript", "js", "ecmascript"];
 const FIELD_TYPES: [&str; 3] = ["text", "number", "boolean"];

@@ -226,28 +226,38 @@ impl Turn<'_, '_> {
             key.as_ref().map_or(Value::Null, |key| key.value()),
             now,
         ];
-        let (code, cause) = match function.call(arguments, &mut scratch) {
+        let (code, message, cause) = match function.call(arguments, &mut scratch) {
             Ok(Value::Object(result)) => {
                 let data = object_in(result, "data").into_iter().flat_map(|data| data.iter().map(member));
                 self.replace_variables(variables::object(data)?);
                 let Some(code) = result.get("errorCode").and_then(Value::as_text) else {
                     return self.leave(arrival.node, arrival.scope);
                 };
-                (code, self.failure(arrival.node, format!("threw the error `{code}`, which nothing catches")))
+                let message = result.get("errorMessage").and_then(Value::as_text).unwrap_or(code).to_owned();
+                (
+                    code,
+                    Some(message),
+                    self.failure(arrival.node, format!("threw the error `{code}`, which nothing catches")),
+                )
             }
             Ok(_) => (
                 SCRIPT_FAILED,
+                None,
                 self.failure(arrival.node, "has a script that closes more brackets than it opens"),
             ),
             Err(error) => {
                 let cause = error.message.split_once("failed: ").map_or(&*error.message, |(_, cause)| cause);
                 let mut failure = self.failure(arrival.node, format!("failed: {cause}"));
                 failure.place = error.place.or(failure.place);
-                (SCRIPT_FAILED, failure)
+                (SCRIPT_FAILED, None, failure)
             }
         };
         let token = self.rest(arrival)?;
-        if self.raise_error(token, code, &cause.message)? { Ok(()) } else { Err(cause) }
+        if self.raise_error(token, code, message.as_ref().unwrap_or(&cause.message))? {
+            Ok(())
+        } else {
+            Err(cause)
+        }
     }
 
     fn join_stream(&mut self, token: u32, task: &StreamTask) -> Result {
@@ -259,7 +269,7 @@ impl Turn<'_, '_> {
                 key.ok_or_else(|| {
                     self.failure(
                         node,
-                        format!("needs the variable `{name}` for its subStreamId, and that is not set"),
+                        format!("needs the variable `{name}` for its subStreamId, as text or a number"),
                     )
                 })?
             }

@@ -155,6 +155,29 @@ impl Instance {
         format!(r#"{{"variables":{},{}"#, self.variables(), &rest.to_string()[1..])
     }
 
+    /// A token that is past a split cannot take a branch that is added to it, for which the join would wait.
+    fn check_joins(&self, process: &Process, old_ids: &[String]) -> Result {
+        let places = Vec::from_iter(self.tokens.iter().filter_map(|token| process.find(token.at)));
+        let is_new = |flow: &&crate::model::Flow| {
+            matches!(process.nodes[flow.target].kind, Kind::Parallel) && !old_ids.contains(&flow.label.id)
+        };
+        for flow in process.flows.iter().filter(is_new) {
+            let (join, scopes) =
+                (flow.target, Vec::from_iter(process.ancestry(process.nodes[flow.target].parent)));
+            let comes_to = |node| {
+                let before = process.before(node);
+                places.iter().any(|&place| before[place] && !scopes.contains(&place))
+            };
+            if comes_to(join) && !comes_to(flow.source) {
+                let [join, source] = [join, flow.source].map(|node| &process.nodes[node].label.id);
+                return Err(Diagnostic::new(format!(
+                    "it would wait for ever at {join}, as it is past the start of the new branch through {source}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// `old_ids` are those of the version that it comes from.
     pub(super) fn adopt(mut self, process: &Process, old_ids: &[String]) -> Result<Self> {
         let old_id =
@@ -190,6 +213,7 @@ impl Instance {
                 old_id(token.at)
             )));
         }
+        self.check_joins(process, old_ids)?;
         for token in &mut self.tokens {
             let listeners = process.find(token.at).map_or(&[][..], |node| &process.nodes[node].listeners);
             let mut old = std::mem::take(&mut token.armed);

@@ -120,7 +120,9 @@ impl Machine for Runner {
     }
 
     fn outline(&self) -> Vec<String> {
-        self.process.nodes.iter().map(|node| node.label.id.clone()).collect()
+        let (nodes, flows) =
+            (self.process.nodes.iter().map(|it| &it.label), self.process.flows.iter().map(|it| &it.label));
+        nodes.chain(flows).map(|label| label.id.clone()).collect()
     }
 
     fn adopt(&self, state: ByteBuf, from: &[String]) -> Result<ByteBuf> {

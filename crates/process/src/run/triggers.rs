@@ -50,7 +50,7 @@ impl<'a> Turn<'a, '_> {
             }
         };
         let schedule = value
-            .ok_or_else(|| format!("the variable `{text}` is not text"))
+            .ok_or_else(|| format!("the variable `{text}` is not set, or is not text"))
             .and_then(|value| Schedule::parse(*form, &value));
         let (schedule, now) =
             (schedule.map_err(|cause| self.failure(event, format!("has no time: {cause}")))?, self.ctx.now());

@@ -8,15 +8,17 @@ use eventlets_model::{Diagnostic, Event, KeyBuf, Millis, Value};
 use serde_json::json;
 
 use super::waiter::{Waiter, Watchers};
-use super::{Binding, Condition, Interest, outside, verbs};
+use super::watching::{may_name_variables, named_in};
+use super::{Binding, Interest, outside, verbs};
 use crate::run::machine::{Machine, Result, refused, text_in};
-use crate::run::variables::{self, Outgoing, member, object_in, payload_text};
+use crate::run::variables::{self, Outgoing, member, object_in};
 
 const TIMER: &str = "due";
 /// How long an end is remembered for a token or a caller that is yet to come, or to come again.
 pub(super) const KEPT_MS: Millis = 7 * 86_400_000;
 const MAX_WAITERS: usize = 1000;
 const MAX_EARLY_RAISES: usize = 100;
+const MAX_UNDECIDED: usize = 32;
 pub(super) const STOPPED: &str = "stopped";
 
 pub(super) struct Control {
@@ -29,7 +31,7 @@ impl Control {
         Self { input: binding.input(), binding }
     }
 
-    fn interest(&self, waiter: &Waiter) -> Option<&Interest> {
+    pub fn interest(&self, waiter: &Waiter) -> Option<&Interest> {
         self.binding.interests.iter().find(|it| it.process == waiter.process && it.task == waiter.task)
     }
 
@@ -58,29 +60,7 @@ impl Control {
         }
         for waiter in state.waiters.iter_mut().filter(|waiter| waiter.ending.is_none()) {
             let Some(interest) = self.interest(waiter) else { continue };
-            let with_variables = |text: &str| {
-                let variables = variables::decoded(text)?;
-                variables::decoded(&variables::object(
-                    variables.event(0).fields().iter().chain(event.fields().iter()).map(member),
-                )?)
-            };
-            let joined =
-                (waiter.variables.len() > 2).then(|| with_variables(&waiter.variables)).transpose()?;
-            let seen = joined.as_ref().map_or(event, |block| block.event(0));
-            let test = |condition: &Condition| {
-                (is_input || condition.is_typed).then(|| condition.filter.matches(seen))
-            };
-            for (id, condition) in &interest.raises {
-                let held = waiter.holding.contains(id);
-                match test(condition) {
-                    Some(true) if !held => {
-                        waiter.holding.extend((!condition.is_typed).then(|| id.clone()));
-                        waiter.raised.push((id.clone(), payload_text(event)?));
-                    }
-                    Some(false) => waiter.holding.retain(|other| other != id),
-                    _ => {}
-                }
-            }
+            interest.watch(waiter, event, is_input, false)?;
             if waiter.raised.len() > MAX_EARLY_RAISES {
                 waiter.raised.truncate(MAX_EARLY_RAISES);
                 let cause = format!(
@@ -89,13 +69,12 @@ impl Control {
                 );
                 ctx.complain(Hook::Event(event), Diagnostic::new(cause));
             }
-            let own = waiter
-                .caller
-                .as_ref()
-                .and_then(|caller| Filter::parse(caller.condition.as_ref()?).ok())
-                .map(Condition::new);
-            if own.as_ref().or(interest.completion.as_ref()).and_then(test) == Some(true) {
-                waiter.end("condition", payload_text(event)?);
+            if waiter.token.is_none()
+                && !waiter.process.is_empty()
+                && interest.conditions().any(|it| may_name_variables(it, event))
+            {
+                waiter.undecided.push((variables::object(event.fields().iter().map(member))?, is_input));
+                waiter.undecided.drain(..waiter.undecided.len().saturating_sub(MAX_UNDECIDED));
             }
         }
         Ok(())
@@ -135,18 +114,14 @@ impl Control {
             None => self.admit(state, new(), request.get("variables"), ctx)?,
         };
         let waiter = &mut state.waiters[index];
-        let named: Vec<_> = self
-            .interest(waiter)
-            .into_iter()
-            .flat_map(Interest::conditions)
-            .flat_map(Filter::references)
-            .collect();
-        let is_named = |name: &str| {
-            named.iter().any(|it| it.name() == name || it.name().split('.').next() == Some(name))
-        };
-        let all = object_in(request.fields(), "variables").into_iter().flat_map(|all| all.iter().map(member));
-        waiter.variables = variables::object(all.filter(|(name, _)| is_named(name)))?;
         waiter.token = Some(token_in(request));
+        let Some(interest) = self.interest(waiter) else { return Ok(()) };
+        waiter.variables = named_in(interest.conditions(), object_in(request.fields(), "variables"))?;
+        for (event, is_input) in std::mem::take(&mut waiter.undecided) {
+            if waiter.ending.is_none() {
+                interest.watch(waiter, variables::decoded(&event)?.event(0), is_input, true)?;
+            }
+        }
         Ok(())
     }
 
@@ -212,6 +187,7 @@ impl Control {
             }
             self.call_back(&mut state.waiters[index], ctx)?;
         }
+        state.former.retain(|waiter| waiter.ended().is_none_or(|time| time + KEPT_MS > now));
         state.waiters.retain(|waiter| match waiter.ended() {
             Some(time) => time + KEPT_MS > now,
             None => waiter.token.is_some() || self.interest(waiter).is_some(),

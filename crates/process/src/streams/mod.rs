@@ -4,6 +4,7 @@
 mod control;
 mod outside;
 mod waiter;
+mod watching;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -119,7 +120,8 @@ impl Binding {
     /// An eventlet has one subscription, so all that use it must agree on that.
     fn add_to(self, all: &mut BTreeMap<String, Self>) -> Result<(), String> {
         let Some(known) = all.get_mut(&self.eventlet) else {
-            return Ok(drop(all.insert(self.eventlet.clone(), self)));
+            all.insert(self.eventlet.clone(), self);
+            return Ok(());
         };
         if known.describe() != self.describe() {
             return Err(format!(

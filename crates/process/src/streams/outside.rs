@@ -24,6 +24,7 @@ pub(super) const COMPLETE: &str = "$complete";
 pub const CALLBACKS: &str = "(callbacks)";
 pub const SOAP_NAMESPACE: &str = "urn:eventlets:espt";
 
+const MAX_FORMER: usize = 100;
 const MAX_PAUSE_MS: Millis = 3_600_000;
 
 /// What stands for the streams of a model. It is kept as JSON among the app's files.
@@ -152,13 +153,25 @@ pub struct Progress {
     pub request_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub callback_error: Option<String>,
+    #[serde(skip)]
+    ends_by: Option<(Option<String>, Option<Millis>)>,
 }
 
 impl Progress {
-    /// From the state of the control's instance.
-    pub fn read(state: &[u8]) -> Option<Self> {
+    /// From the state of the control's instance: that of an earlier request with this id, or else the present one.
+    pub fn read(state: &[u8], request: Option<&str>) -> Option<Self> {
         let state = machine::decode::<Control>(state).ok()?;
-        Some(Self::of(&state.waiters[state.unclaimed("", "")?], state.is_running || state.is_stopping))
+        let waiter = state.former_with(request).or_else(|| state.waiters.get(state.unclaimed("", "")?))?;
+        Some(Self::of(waiter, state.is_running || state.is_stopping))
+    }
+
+    /// Why an order is not a repeat of that which the instance runs by, if it is not.
+    pub fn conflict(&self, order: &Order) -> Option<&'static str> {
+        let (condition, timeout) = self.ends_by.as_ref().filter(|_| !self.is_completed())?;
+        let other_condition =
+            condition.is_some() && order.condition.is_some() && *condition != order.condition;
+        let other_timeout = timeout.is_some() && order.timeout.is_some() && *timeout != order.timeout;
+        other_condition.then_some("completion condition").or(other_timeout.then_some("timeout"))
     }
 
     pub fn waiting() -> Self {
@@ -179,6 +192,7 @@ impl Progress {
             completed_at: ended.map(format_instant),
             request_id: caller.and_then(|caller| caller.request.clone()),
             callback_error: caller.and_then(|caller| caller.error.clone()),
+            ends_by: caller.map(|caller| (caller.condition.clone(), caller.timeout)),
         }
     }
 
@@ -228,7 +242,16 @@ impl Control {
             let earlier = it.caller.as_ref().filter(|_| it.process.is_empty() && it.ending.is_some());
             order.request.is_some() && earlier.is_some_and(|caller| caller.request != order.request)
         };
-        state.waiters.retain(|waiter| !is_over(waiter));
+        if state.former_with(order.request.as_deref()).is_some() {
+            return Ok(());
+        }
+        state.former.extend(state.waiters.extract_if(.., |waiter| is_over(waiter)));
+        state
+            .former
+            .iter_mut()
+            .flat_map(|it| &mut it.ending)
+            .for_each(|ending| _ = ending.time.get_or_insert(ctx.now()));
+        state.former.drain(..state.former.len().saturating_sub(MAX_FORMER));
         let index = match state.unclaimed("", "") {
             Some(index) => index,
             // In another engine's parallel branches, the order to complete may overtake that to start.
@@ -245,6 +268,12 @@ impl Control {
         (caller.condition, caller.timeout) =
             (caller.condition.take().or(condition), caller.timeout.or(timeout));
         caller.callback = callback.or(caller.callback.take());
+        if waiter.variables.len() <= 2 {
+            let (own, shared) = (waiter.own_condition(), self.interest(waiter));
+            let conditions = own.iter().chain(shared.into_iter().flat_map(Interest::conditions));
+            waiter.variables =
+                super::watching::named_in(conditions, variables::object_in(message.fields(), "params"))?;
+        }
         if completes {
             waiter.end(STOPPED, String::new());
         }

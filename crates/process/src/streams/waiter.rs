@@ -14,6 +14,8 @@ pub(super) struct Watchers {
     /// When its timer is due.
     pub armed: Option<Millis>,
     pub waiters: Vec<Waiter>,
+    /// Those of callers that later ones have taken the place of, so that a late repeat changes nothing.
+    pub former: Vec<Waiter>,
 }
 
 /// One who waits for the end: a token, a caller from outside, or nobody yet, if the events came first.
@@ -31,6 +33,8 @@ pub(super) struct Waiter {
     pub holding: Vec<String>,
     /// Those that were raised before the token came, each with the event's attributes.
     pub raised: Vec<(String, String)>,
+    /// The latest events before the token, if its variables may yet make them meet a condition. Each with whether it is input.
+    pub undecided: Vec<(String, bool)>,
     pub ending: Option<Ending>,
 }
 
@@ -67,6 +71,12 @@ impl Waiter {
 }
 
 impl Watchers {
+    pub fn former_with(&self, request: Option<&str>) -> Option<&Waiter> {
+        self.former.iter().find(|it| {
+            request.is_some() && it.caller.as_ref().is_some_and(|caller| caller.request.as_deref() == request)
+        })
+    }
+
     /// The one that a token or a caller would take: one that has ended comes before the stragglers after it.
     pub fn unclaimed(&self, process: &str, task: &str) -> Option<usize> {
         self.waiters.iter().position(|it| it.process == process && it.task == task && it.token.is_none())

@@ -29,8 +29,11 @@ pub(super) struct Call {
     pub path: Vec<String>,
     pub headers: HeaderMap,
     pub query: Vec<(String, String)>,
+    pub operation: &'static str,
+    /// Whether another node of the cluster has passed it on.
+    pub is_errand: bool,
     /// Never locked: the mutex only lets a call be borrowed across an await.
-    body: Mutex<Body>,
+    pub body: Mutex<Body>,
 }
 
 impl Call {
@@ -41,10 +44,12 @@ impl Call {
             (_, None) => Some(shared.access.identify(&parts.headers)?),
             (_, Some(role)) => Some(shared.access.grant(&parts.headers, role)?),
         };
-        if operation.permit == Permit::ReadState && grant.as_ref().is_some_and(|grant| grant.is_limited()) {
+        if matches!(operation.permit, Permit::ReadState | Permit::Act)
+            && grant.as_ref().is_some_and(|grant| grant.is_limited())
+        {
             return Err(Problem::new(
                 StatusCode::FORBIDDEN,
-                "a token that is limited to event types can read only events",
+                "a token that is limited to event types can read or publish only events",
             ));
         }
         let mut path = Vec::new();
@@ -78,7 +83,16 @@ impl Call {
                 excerpt(name)
             )));
         }
-        Ok(Self { shared: shared.clone(), grant, path, headers: parts.headers, query, body: body.into() })
+        Ok(Self {
+            shared: shared.clone(),
+            grant,
+            path,
+            headers: parts.headers,
+            query,
+            operation: operation.id,
+            is_errand: false,
+            body: body.into(),
+        })
     }
 
     /// An empty one is absent.
@@ -128,6 +142,29 @@ impl Call {
 
     pub fn filter(&self) -> Result<Filter, Problem> {
         Ok(self.param("filter", parse_filter)?.unwrap_or_default())
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.param(name, |text| Ok(text.to_owned())).ok().flatten()
+    }
+
+    /// Empty on a server without tokens.
+    pub fn token(&self) -> &str {
+        self.grant.as_ref().map_or("", |grant| grant.name())
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.grant.as_ref().is_some_and(|grant| grant.has(eventlets_gate::Role::Admin))
+    }
+
+    /// The URL of a path on this server, as the caller has reached it.
+    pub fn url_of(&self, path: &str) -> String {
+        let is_secure = self.shared.config.tls.is_some() || self.header("x-forwarded-proto") == Some("https");
+        format!(
+            "http{}://{}{path}",
+            if is_secure { "s" } else { "" },
+            self.header("host").unwrap_or("localhost")
+        )
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

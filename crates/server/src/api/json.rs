@@ -81,7 +81,7 @@ pub(super) struct Page {
     items: Vec<Vec<u8>>,
     bytes: usize,
     limit: usize,
-    deadline: std::time::Instant,
+    pub deadline: std::time::Instant,
     pub next: Option<String>,
 }
 

@@ -4,7 +4,9 @@ mod app;
 mod call;
 mod cluster;
 mod console;
+mod desk;
 mod espt;
+mod eventing;
 mod eventlets;
 mod events;
 mod instances;
@@ -17,9 +19,13 @@ mod operations;
 mod past;
 mod policies;
 mod processes;
+mod query;
+mod registry;
+mod soap;
 mod stats;
 mod status;
 mod stream;
+mod subscriptions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,6 +40,7 @@ use axum::routing::any;
 use crate::problem::Problem;
 use crate::shared::Shared;
 use call::Call;
+pub(crate) use desk::answer_errand;
 use operations::{Operation, Permit};
 
 type Reply = Result<Response, Problem>;
@@ -89,7 +96,7 @@ async fn route(shared: &Arc<Shared>, operations: &[Operation], request: Request)
 
 /// In a cluster, a request sees all that any node has acknowledged. Those that must work without NATS, or be quick, need not.
 async fn handle(operation: &Operation, call: Call) -> Reply {
-    if !matches!(operation.permit, Permit::Anyone | Permit::AnyToken | Permit::Publish)
+    if !matches!(operation.permit, Permit::Anyone | Permit::AnyToken | Permit::Publish | Permit::Act)
         && operation.id != "getMetrics"
     {
         call.shared.sync().await?;

@@ -31,12 +31,20 @@ fn describe(operation: &Operation, components: &Value) -> Value {
     let in_path =
         operation.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let in_header = match (operation.id, operation.response) {
-        ("publish", _) => Some("Idempotency-Key"),
+        ("publish" | "invoke", _) => Some("Idempotency-Key"),
         (_, "Stream") => Some("Last-Event-ID"),
         (_, "Deployment") => Some("If-Match"),
         _ => None,
     };
-    let parameters = in_path.chain(operation.query.iter().copied()).chain(in_header);
+    // A name can mean something else in one operation, or in a query.
+    let in_query = operation.query.iter().map(|name| {
+        let special = [operation.id, "query"].map(|scope| format!("{scope}.{name}"));
+        special
+            .into_iter()
+            .find(|key| components["parameters"].get(key).is_some())
+            .unwrap_or_else(|| (*name).to_owned())
+    });
+    let parameters = in_path.map(str::to_owned).chain(in_query).chain(in_header.map(str::to_owned));
     let mut described = json!({
         "operationId": operation.id,
         "summary": operation.summary,
@@ -44,7 +52,7 @@ fn describe(operation: &Operation, components: &Value) -> Value {
             Permit::Anyone => json!([]),
             permit => json!([{}, { "token": Vec::from_iter(permit.role().map(|role| role.to_string())) }]),
         },
-        "parameters": parameters.map(|name| reference("parameters", name)).collect::<Vec<_>>(),
+        "parameters": parameters.map(|name| reference("parameters", &name)).collect::<Vec<_>>(),
         "responses": { "default": reference("responses", "Problem") },
     });
     match operation.response {

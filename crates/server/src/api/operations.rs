@@ -5,10 +5,12 @@ use std::pin::Pin;
 use axum::http::Method;
 use eventlets_engine::Command;
 use eventlets_gate::Role;
+use eventlets_registry::Registry;
 
+use super::desk::at_desk;
 use super::{
-    Call, Reply, app, cluster, console, espt, eventlets, events, instances, intake, letters, network,
-    openapi, past, policies, processes, stats, status, stream,
+    Call, Reply, app, cluster, console, espt, eventing, eventlets, events, instances, intake, letters,
+    network, openapi, past, policies, processes, query, registry, stats, status, stream, subscriptions,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +18,8 @@ pub(super) enum Permit {
     Anyone,
     AnyToken,
     Publish,
+    /// The same role, but not for a token that is limited to event types.
+    Act,
     /// Also for a token that is limited to event types.
     ReadEvents,
     ReadState,
@@ -26,7 +30,7 @@ impl Permit {
     pub fn role(self) -> Option<Role> {
         match self {
             Self::Anyone | Self::AnyToken => None,
-            Self::Publish => Some(Role::Publish),
+            Self::Publish | Self::Act => Some(Role::Publish),
             Self::ReadEvents | Self::ReadState => Some(Role::Read),
             Self::Admin => Some(Role::Admin),
         }
@@ -67,12 +71,84 @@ macro_rules! operations {
 operations! {
     publish: POST "/v1/events" ["time", "timeUnit", "timeFormat", "dateOrder", "type", "text", "number", "decimal", "encoding", "layout"] Publish "Events" -> "Receipt",
         "Takes a batch as one, and answers once it is handled and durable", intake::publish;
-    listEvents: GET "/v1/events" ["filter", "from", "to", "kind", "order", "details", "limit", "cursor"] ReadEvents "" -> "EventPage",
+    listEvents: GET "/v1/events" ["filter", "type", "words", "correlation", "id", "from", "to", "kind", "order", "rank", "weights", "details", "limit", "cursor"] ReadEvents "" -> "EventPage",
         "Lists the history, received and published alike", events::list;
     getEvent: GET "/v1/events/{id}" [] ReadEvents "" -> "EventDetails",
         "Gives one event, and who published it", events::get;
     streamEvents: GET "/v1/stream" ["filter", "kind", "delivery"] ReadEvents "" -> "Stream",
         "Streams live events; Last-Event-ID resumes", stream::subscribe;
+    queryEvents: POST "/v1/query" ["from", "to", "kind", "time", "latest", "limit"] ReadEvents "Source" -> "Rows",
+        "Runs EPL over a past range", query::run;
+    listCorrelations: GET "/v1/correlations" [] ReadEvents "" -> "Correlations", "Lists the correlation sets", events::correlations;
+    getLags: GET "/v1/lags" [] ReadState "" -> "Lags",
+        "Gives how far the index and the subscriptions are behind the log", |call| at_desk(call, events::lags);
+
+    addSubscription: POST "/v1/subscriptions" [] ReadEvents "NewSubscription" -> "Subscription",
+        "Subscribes (201)", |call| at_desk(call, subscriptions::add);
+    listSubscriptions: GET "/v1/subscriptions" ["limit", "cursor"] ReadEvents "" -> "SubscriptionPage",
+        "Lists the caller's subscriptions, or for an admin all", |call| at_desk(call, subscriptions::list);
+    getSubscription: GET "/v1/subscriptions/{id}" [] ReadEvents "" -> "Subscription",
+        "Gives a subscription's status", |call| at_desk(call, subscriptions::get);
+    renewSubscription: POST "/v1/subscriptions/{id}/renew" [] ReadEvents "Renewal" -> "Subscription",
+        "Moves its expiry", |call| at_desk(call, subscriptions::renew);
+    deleteSubscription: DELETE "/v1/subscriptions/{id}" [] ReadEvents "" -> "",
+        "Unsubscribes, or cancels another's with a notice", |call| at_desk(call, subscriptions::delete);
+    pullNotifications: GET "/v1/subscriptions/{id}/notifications" ["after", "wait", "limit"] ReadEvents "" -> "Notifications",
+        "Acknowledges notifications, and gives the next", |call| at_desk(call, subscriptions::pull);
+    getFeed: GET "/v1/feeds/{id}" [] Anyone "" -> "Text", "Gives a subscription's Atom feed", |call| at_desk(call, subscriptions::feed);
+    getEventingWsdl: GET "/ws/eventing" [] Anyone "" -> "Text", "Describes WS-Eventing", eventing::wsdl;
+    callEventing: POST "/ws/eventing" [] ReadEvents "Source" -> "Text", "Takes SOAP 1.1 or 1.2", |call| at_desk(call, eventing::answer);
+
+    listUsers: GET "/v1/registry/users" ["limit", "cursor"] Admin "" -> "UserPage", "Lists the users",
+        |call| at_desk(call, |call, desk| registry::list(call, desk, "users", |all, after| Box::new(all.users(after))));
+    addUser: POST "/v1/registry/users" [] Admin "User" -> "User", "Adds a user (201)", |call| at_desk(call, registry::put_user);
+    getUser: GET "/v1/registry/users/{user}" [] Admin "" -> "User", "Gives a user",
+        |call| at_desk(call, |call, desk| registry::get(call, desk, Registry::user));
+    changeUser: PATCH "/v1/registry/users/{user}" [] Admin "User" -> "User", "Changes a user", |call| at_desk(call, registry::put_user);
+    deleteUser: DELETE "/v1/registry/users/{user}" [] Admin "" -> "", "Deletes a user who owns nothing",
+        |call| at_desk(call, |call, desk| registry::delete(call, desk, |all, user, _| all.delete_user(user)));
+    listCategories: GET "/v1/registry/categories" ["limit", "cursor"] ReadState "" -> "CategoryPage", "Lists the categories",
+        |call| at_desk(call, |call, desk| registry::list(call, desk, "categories", |all, after| Box::new(all.categories(after))));
+    addCategory: POST "/v1/registry/categories" [] Admin "Category" -> "Category", "Adds a category (201)",
+        |call| at_desk(call, registry::put_category);
+    getCategory: GET "/v1/registry/categories/{category}" [] ReadState "" -> "Category", "Gives a category",
+        |call| at_desk(call, |call, desk| registry::get(call, desk, Registry::category));
+    changeCategory: PATCH "/v1/registry/categories/{category}" [] Admin "Category" -> "Category", "Changes a category",
+        |call| at_desk(call, registry::put_category);
+    deleteCategory: DELETE "/v1/registry/categories/{category}" [] Admin "" -> "", "Deletes an empty category",
+        |call| at_desk(call, |call, desk| registry::delete(call, desk, |all, category, _| all.delete_category(category)));
+    listServices: GET "/v1/registry/services" ["limit", "cursor"] ReadState "" -> "ServicePage", "Lists the services, and the eventlets",
+        |call| at_desk(call, |call, desk| registry::list(call, desk, "services", |all, after| Box::new(all.services(after))));
+    addService: POST "/v1/registry/services" [] Act "NewService" -> "Service", "Publishes a service (201)",
+        |call| at_desk(call, registry::add_service);
+    getService: GET "/v1/registry/services/{service}" [] ReadState "" -> "Service", "Gives a service, with its revisions",
+        |call| at_desk(call, |call, desk| registry::get(call, desk, Registry::service));
+    changeService: PATCH "/v1/registry/services/{service}" [] Act "ServiceSettings" -> "Service", "Changes, activates or deactivates a service",
+        |call| at_desk(call, |call, desk| registry::change(call, desk, Registry::change_service));
+    deleteService: DELETE "/v1/registry/services/{service}" [] Act "" -> "", "Deletes a service, with its revisions",
+        |call| at_desk(call, |call, desk| registry::delete(call, desk, Registry::delete_service));
+    addRevision: POST "/v1/registry/services/{service}/revisions" [] Act "NewRevision" -> "Revision", "Publishes a revision (201)",
+        |call| at_desk(call, registry::add_revision);
+    findRevisions: GET "/v1/registry/revisions" ["service", "category", "tag", "where", "inactive", "limit", "cursor"] ReadState "" -> "RevisionPage",
+        "Queries the registry by metadata and quality", |call| at_desk(call, registry::query);
+    getRevision: GET "/v1/registry/revisions/{revision}" [] ReadState "" -> "Revision", "Gives a revision, with its quality",
+        |call| at_desk(call, |call, desk| registry::get(call, desk, Registry::revision));
+    changeRevision: PATCH "/v1/registry/revisions/{revision}" [] Act "RevisionSettings" -> "Revision", "Changes, activates or deactivates a revision",
+        |call| at_desk(call, |call, desk| registry::change(call, desk, Registry::change_revision));
+    getDocument: GET "/v1/registry/revisions/{revision}/document" [] ReadState "" -> "Text", "Gives its OpenAPI or WSDL",
+        |call| at_desk(call, registry::document);
+    tagRevision: PUT "/v1/registry/revisions/{revision}/tags/{tag}" [] Act "" -> "Revision", "Adds a tag",
+        |call| at_desk(call, |call, desk| registry::tag(call, desk, true));
+    untagRevision: DELETE "/v1/registry/revisions/{revision}/tags/{tag}" [] Act "" -> "Revision", "Takes a tag away",
+        |call| at_desk(call, |call, desk| registry::tag(call, desk, false));
+    feedRegistry: POST "/v1/registry/events" [] Publish "FedEvents" -> "Accepted", "Takes a client's invocation and quality events",
+        |call| at_desk(call, registry::feed);
+    invoke: POST "/v1/invoke" ["service", "category", "tag", "revision", "where", "strategy", "operation"] Act "Any" -> "Any",
+        "Calls the revision that the registry chooses", registry::invoke;
+    beginSession: POST "/v1/session" [] AnyToken "" -> "", "Tells the registry of a sign-in",
+        |call| at_desk(call, |call, desk| registry::session(call, desk, true));
+    endSession: DELETE "/v1/session" [] AnyToken "" -> "", "Tells the registry of a sign-out",
+        |call| at_desk(call, |call, desk| registry::session(call, desk, false));
 
     listEventlets: GET "/v1/eventlets" [] ReadState "" -> "EventletList", "Lists the eventlets", eventlets::list;
     getEventlet: GET "/v1/eventlets/{name}" [] ReadState "" -> "Eventlet",

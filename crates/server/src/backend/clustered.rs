@@ -1,6 +1,6 @@
 //! What a cluster needs of this server.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use eventlets_cluster::{Host, Served};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::deployed::Deployed;
 use crate::metrics::{Counts, Tally};
 use crate::notices::Notices;
+use crate::shared::Shared;
 use crate::sinks::Sinks;
 use crate::sources::{Health, Sources};
 use crate::{Clock, Config, Files};
@@ -21,6 +22,8 @@ pub(crate) struct ClusterHost {
     pub sources: Arc<Sources>,
     pub sinks: Arc<Sinks>,
     pub notices: Notices,
+    /// It is set once the node has joined.
+    pub shared: Arc<OnceLock<Arc<Shared>>>,
 }
 
 /// So that a report fits into a message of NATS.
@@ -45,7 +48,7 @@ impl Host for ClusterHost {
     ) -> Result<Arc<dyn Served>, String> {
         Ok(Arc::new(InService {
             deployed: Deployed::new(version, app, files, clock, &self.config)?.into(),
-            counts: self.counts.clone(),
+            shared: self.shared.clone(),
         }))
     }
 
@@ -72,11 +75,17 @@ impl Host for ClusterHost {
         tally.latencies.truncate(MAX_HISTOGRAMS);
         encoded(&Report { sources: self.sources.list(), sinks, tally })
     }
+
+    fn errand(&self, errand: Vec<u8>) -> futures_util::future::BoxFuture<'static, Vec<u8>> {
+        // It goes on even if the asker gives up.
+        let task = tokio::spawn(crate::desk::run_errand(self.shared.get().cloned(), errand));
+        Box::pin(async { task.await.unwrap_or_default() })
+    }
 }
 
 pub(super) struct InService {
     pub deployed: Arc<Deployed>,
-    counts: Arc<Counts>,
+    shared: Arc<OnceLock<Arc<Shared>>>,
 }
 
 impl Served for InService {
@@ -96,7 +105,7 @@ impl Served for InService {
         self.deployed.cached(ask)
     }
 
-    fn answer(&self, question: &Question, cluster: u64) -> Answer {
-        self.deployed.answer(question, cluster, &self.counts)
+    fn answer(&self, question: &Question) -> Answer {
+        self.deployed.answer(question, self.shared.wait())
     }
 }

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::shared::Shared;
 use crate::sources::Health;
 
-/// The right to run a source or a sink. A single server always has it.
+/// The right to run a source, a sink or the desk. A single server always has it.
 pub(crate) struct Duty(pub Option<eventlets_cluster::Duty>);
 
 impl Duty {

@@ -3,6 +3,7 @@
 mod clustered;
 mod connectors;
 mod local;
+mod notes;
 mod past;
 
 use std::any::Any;

@@ -25,8 +25,8 @@ impl Driver {
     }
 }
 
-fn put(question: Question, shared: &Shared, local: &Arc<Local>) {
-    let answer = shared.deployed().answer(&question, shared.id, &shared.metrics);
+fn put(question: Question, shared: &Arc<Shared>, local: &Arc<Local>) {
+    let answer = shared.deployed().answer(&question, shared);
     let _ = local.jobs.send(Job::new(Turn::Command, move |driver| {
         driver.calls.note_answer(&question);
         driver.node.reply(question, answer)

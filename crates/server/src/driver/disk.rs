@@ -112,7 +112,11 @@ fn store_checkpoints(
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
         if let Some(shared) = shared.get().filter(|_| !ending.is_stopping()) {
-            folder.retain(wall_time(), shared.config.retention, shared.sinks.earliest(&shared.deployed()))?;
+            folder.retain(
+                wall_time(),
+                shared.config.retention,
+                shared.sinks.earliest(&shared.deployed()).min(shared.office.earliest()),
+            )?;
         }
     }
 }

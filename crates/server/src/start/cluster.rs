@@ -42,7 +42,14 @@ pub(super) async fn serve(
         on_stuck: config.on_stuck,
     };
     let (counts, sources, sinks, notices, limits, spare_blocks) = Default::default();
-    let host = Arc::new(ClusterHost { config: config.clone(), counts, sources, sinks, notices });
+    let host = Arc::new(ClusterHost {
+        config: config.clone(),
+        counts,
+        sources,
+        sinks,
+        notices,
+        shared: Arc::default(),
+    });
     let cluster = Cluster::join(cluster_config, host.clone()).await?;
     let shared = Arc::new(Shared {
         config,
@@ -57,10 +64,12 @@ pub(super) async fn serve(
         ending,
         sources: host.sources.clone(),
         sinks: host.sinks.clone(),
+        office: Default::default(),
         limits,
         spare_blocks,
         metrics: host.counts.clone(),
     });
+    let _ = host.shared.set(shared.clone());
     warn_if_overtaken(&shared.config, &shared.deployed().files, shared.deployed().version);
     let take_up_duties = async {
         while !shared.ending.is_stopping() {

@@ -91,7 +91,7 @@ async fn listen(listener: Listener, shared: &Arc<Shared>) {
     stop_on_signals(&shared.ending);
     tracing::info!("listening on {}", listener.url());
     (shared.config.on_listening)(&listener.url());
-    listener.serve(api::router(shared), shared.ending.stopping()).await;
+    tokio::join!(listener.serve(api::router(shared), shared.ending.stopping()), crate::desk::keep(shared));
 }
 
 fn settings(config: &Config) -> Settings {

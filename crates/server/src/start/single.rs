@@ -97,6 +97,7 @@ impl Start {
             ending,
             sources,
             sinks,
+            office: Default::default(),
             limits,
             spare_blocks,
             metrics,

@@ -225,6 +225,7 @@ impl<'a> Loader<'a> {
         let remotes = Remotes {
             services: services.keys().cloned().chain(callbacks).collect(),
             tables: tables.keys().cloned().collect(),
+            has_registry: false,
         };
         // Without the policies and queries, the eventlets that contexts list are not all there.
         let assigned =
@@ -312,9 +313,12 @@ impl<'a> Loader<'a> {
         let (text, at) = (&self.domain.file.1, |offset, message| self.domain.at(offset, message));
         self.settings = Settings::parse(text).map_err(|mistake| at(mistake.offset, mistake.message))?;
         let find = |part: &str| text.find(part).unwrap_or(0);
-        for (name, sink) in &self.settings.sinks {
-            Filter::parse(&sink.filter).map_err(|error| {
-                at(find(&sink.filter) + error.offset, format!("the filter of the sink {name}: {error}"))
+        let sinks = self.settings.sinks.iter().map(|(name, sink)| ("sink", name, &sink.filter));
+        let sets =
+            self.settings.correlations.iter().map(|(name, set)| ("correlation set", name, &set.filter));
+        for (kind, name, filter) in sinks.chain(sets) {
+            Filter::parse(filter).map_err(|error| {
+                at(find(filter) + error.offset, format!("the filter of the {kind} {name}: {error}"))
             })?;
         }
         match self.settings.tables.keys().find(|name| self.tables.contains_key(*name)) {

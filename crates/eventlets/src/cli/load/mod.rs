@@ -101,7 +101,8 @@ pub(super) fn load_contents(
     let mut warnings = std::mem::take(&mut loader.warnings);
     let growth = loader.prototypes.iter().flat_map(|prototype| prototype.program.growth());
     warnings.extend(growth.take(50));
-    let (app, _) = loader.finish()?;
+    let (mut app, _) = loader.finish()?;
+    Arc::get_mut(&mut app).into_iter().for_each(App::allow_registry);
     Ok(eventlets_server::Loaded { app, warnings })
 }
 

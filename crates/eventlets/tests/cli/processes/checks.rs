@@ -41,6 +41,17 @@ fn doubts_are_named_by_element() {
             "s>in>e",
             "the parallel gateway p can deadlock",
         ),
+        (String::new(), "s>x>a x>b[b]", "has a flow without a condition before others"),
+        (
+            task("") + &event("on t", "b", "signal:G") + &event("Throw", "g", "signal:G"),
+            "s>p>t p>g b>e",
+            "of every process instance",
+        ),
+        (
+            r#"<receiveTask id="a" messageRef="m"/>"#.to_owned(),
+            "s>a",
+            "refers to the message m, which the file lacks",
+        ),
         (String::new(), "s>e a>e", "the task a is never reached"),
         (r#"<serviceTask id="a"/>"#.to_owned(), "s>a", "names no service"),
     ] {
@@ -120,7 +131,7 @@ fn files_in_other_encodings_are_read_and_broken_ones_are_placed() {
         ("<a>\n<b></a>", "p.bpmn:2:"),
         ("<html/>", "not BPMN 2.0"),
         ("<!DOCTYPE a [<!ENTITY b 'c'>]><a/>", "DOCTYPE"),
-        (&"<a>".repeat(200_000), "not well-formed"),
+        (&"<a>".repeat(200_000), "nest deeper than the limit"),
     ] {
         Folder::new().file("p.bpmn", text).run("check p.bpmn", "").exits(2).says(said);
     }

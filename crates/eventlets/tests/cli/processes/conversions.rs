@@ -169,6 +169,52 @@ fn stream_tasks_become_calls_in_bpel() {
 }
 
 #[test]
+fn in_bpel_messages_add_to_the_variables_which_reach_the_stream_task() {
+    let text = convert(&example("cancellation"), "bpel").exits(0).stdout;
+    for part in [
+        "Response/espt:Reason, 'name', 'completion')",
+        "<from>$data</from>",
+        "/espt:RequestId</to>",
+        " + 1</from>",
+    ] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+    assert_eq!(
+        text.matches(r#"<receive name"#).count(),
+        text.matches("'more', $message").count() + 1 - text.matches(r#"outputVariable="message"#).count()
+    );
+    let merged = super::peer(&Folder::new().file("p.bpel", text), &["merge", "p.bpel"]);
+    assert_eq!(merged, serde_json::json!([{ "a": "1", "b": "3", "c": "4" }, { "a": "1", "b": "stopped" }]));
+}
+
+#[test]
+fn an_epc_branch_without_a_condition_is_the_default_and_misplaced_attributes_are_named() {
+    let attribute = |name: &str, value: &str| format!(r#"<attribute typeRef="{name}" value="{value}"/>"#);
+    let items = format!(
+        r#"<event id="1"/><function id="2">{}</function><xor id="3"/><event id="4"><name>no</name>{}</event><event id="5"><name>ok</name>{}</event>"#,
+        attribute("timer", "1m"),
+        attribute("mesage", "M"),
+        attribute("condition", "a = 1")
+    );
+    let arcs = [(1, 2), (2, 3), (3, 4), (3, 5)]
+        .map(|(from, to)| format!(r#"<arc id="{from}{to}"><flow source="{from}" target="{to}"/></arc>"#));
+    let folder = Folder::new().file(
+        "p.epml",
+        format!(
+            r#"<epml><directory><epc epcId="1" name="P">{items}{}</epc></directory></epml>"#,
+            arcs.concat()
+        ),
+    );
+    for (value, end) in [(1, "ok"), (2, "no")] {
+        let outcome = folder
+            .run("run p.epml", super::input(&[(0, "StartProcess", &format!(r#""a":{value}"#))]))
+            .exits(0);
+        assert!(super::endings(&outcome.rows())[0].ends_with(end));
+        outcome.says("`timer` has no effect on `function`").says("did you mean `message`?");
+    }
+}
+
+#[test]
 fn blocks_become_structured_activities_and_overlapping_ones_are_named() {
     let export = |elements: &str, chains| app(elements, chains).run("convert app/p.bpmn --to bpel", "");
     let pick = r#"<eventBasedGateway id="g"/>"#.to_owned()
@@ -180,7 +226,11 @@ fn blocks_become_structured_activities_and_overlapping_ones_are_named() {
         ("", "s>x>x2>a[again]>x x2>e[!again]", "while condition empty"),
         ("", "s>i>a[a]>i2>e i>b[b]>i2", "flow if condition empty if condition empty"),
         ("", "s>p>a>p2>p3>e p>b>p2 p>c>p3", "flow empty flow empty empty"),
-        (&pick, "s>g>t>x>e g>m>x", "pick onMessage correlations correlation empty onAlarm for empty"),
+        (
+            &pick,
+            "s>g>t>x>e g>m>x",
+            "pick onMessage correlations correlation assign copy from to onAlarm for empty",
+        ),
         (
             &event("on a", "b", "error:E"),
             "s>a>x>e b>c>x",

@@ -42,6 +42,16 @@ def inventory(*files: str) -> list[Any]:
     return [[describe(element) for element in etree.parse(file).iter("{*}*")] for file in files]
 
 
+def merge(bpel: str) -> list[dict[str, str]]:
+    """What the stylesheet in an exported process makes of two variables: with a message, and with one value."""
+    sheet = next(etree.parse(bpel).iter("{http://www.w3.org/1999/XSL/Transform}stylesheet"))
+    transform = etree.XSLT(etree.fromstring(etree.tostring(sheet)))
+    Path("more.xml").write_text("<m><message><b>3</b><c>4</c></message><reason>stopped</reason></m>")
+    data, more = etree.fromstring("<data><a>1</a><b>2</b></data>"), f"document('{Path('more.xml').resolve()}')/m/"
+    results = [transform(data, more=more + "message", name="''"), transform(data, more=more + "reason", name="'b'")]
+    return [{child.tag: child.text for child in result.getroot()} for result in results]
+
+
 if __name__ == "__main__":
-    commands: dict[str, Any] = {"paths": paths, "validate": validate, "inventory": inventory}
+    commands: dict[str, Any] = {"paths": paths, "validate": validate, "inventory": inventory, "merge": merge}
     print(json.dumps(commands[sys.argv[1]](*sys.argv[2:])))

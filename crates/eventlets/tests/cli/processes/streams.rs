@@ -84,6 +84,28 @@ fn either_of_the_token_and_the_implicit_instance_may_come_first() {
 }
 
 #[test]
+fn events_before_the_token_are_held_against_its_variables() {
+    let elements = task(r#"eventlet="Counter" start="implicit" completionCondition="at = goal""#)
+        + &event("beside t", "w", "when:temp &gt; limit");
+    let (folder, start) =
+        (counting(&elements, "s>t>e w>e2"), (0, "StartProcess", r#""goal":"Ulm","limit":8"#));
+    let (warm, there) = ((0, "R", r#""temp":9"#), (0, "R", r#""at":"Ulm""#));
+    for list in [[start, warm, there], [warm, start, there], [warm, there, start]] {
+        assert_eq!(run(&folder, &list), ended("completed: s w e2 t e", json!([2])));
+    }
+}
+
+#[test]
+fn a_script_can_replace_its_data_and_its_error_has_its_own_message() {
+    let script = r#"<scriptTask id="a"><script>data = { x: 1 }; throw { errorCode: "E", errorMessage: "none left" }</script></scriptTask>"#;
+    let rows = app(&(script.to_owned() + &event("on a", "b", "error:E")), "s>a b>e")
+        .run("run app", input(&[START]))
+        .exits(0)
+        .rows();
+    assert_eq!(rows[0]["variables"], json!({ "x": 1, "errorCode": "E", "errorMessage": "none left" }));
+}
+
+#[test]
 fn a_condition_on_the_stream_is_raised_each_time_that_it_turns_true() {
     let folder =
         app(&(task(r#"timeout="1h""#) + &event("beside t", "w", "when:temp &gt; limit")), "s>t>e w>e2");

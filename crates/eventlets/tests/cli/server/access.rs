@@ -32,15 +32,33 @@ fn each_operation_needs_its_role_and_no_secret_is_logged() {
         let path = pattern.replace(['{', '}'], "");
         for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             let allowed: &[&str] = match (method.as_str(), path.as_str()) {
-                ("GET", "/" | "/console/file" | "/healthz" | "/openapi.json") => {
-                    &["UNKNOWN", "OPS", "WRITER", "READER", "TRUCKS"]
+                (
+                    "GET",
+                    "/" | "/console/file" | "/healthz" | "/openapi.json" | "/moddle.json" | "/ws/espt"
+                    | "/ws/eventing" | "/v1/feeds/id",
+                ) => &["UNKNOWN", "OPS", "WRITER", "READER", "TRUCKS"],
+                ("GET", "/v1/access") | (_, "/v1/session") => &["OPS", "WRITER", "READER", "TRUCKS"],
+                ("POST", "/v1/events" | "/v1/processes/name/instances/key/tasks/task") => {
+                    &["OPS", "WRITER", "TRUCKS"]
                 }
-                ("GET", "/v1/access") => &["OPS", "WRITER", "READER", "TRUCKS"],
-                ("POST", "/v1/events") => &["OPS", "WRITER", "TRUCKS"],
-                ("GET", "/v1/events" | "/v1/events/id" | "/v1/stream" | "/v1/clock") => {
-                    &["OPS", "READER", "TRUCKS"]
+                ("GET", "/v1/events" | "/v1/events/id" | "/v1/stream" | "/v1/clock" | "/v1/correlations")
+                | ("POST", "/v1/query" | "/ws/eventing") => &["OPS", "READER", "TRUCKS"],
+                _ if path.starts_with("/v1/subscriptions") => &["OPS", "READER", "TRUCKS"],
+                (
+                    "GET",
+                    "/v1/backup"
+                    | "/v1/replies"
+                    | "/v1/app"
+                    | "/v1/registry/users"
+                    | "/v1/registry/users/user",
+                ) => &["OPS"],
+                ("POST", "/v1/invoke" | "/v1/registry/events") => &["OPS", "WRITER"],
+                _ if method != "GET"
+                    && (path.starts_with("/v1/registry/services")
+                        || path.starts_with("/v1/registry/revisions")) =>
+                {
+                    &["OPS", "WRITER"]
                 }
-                ("GET", "/v1/backup" | "/v1/replies" | "/v1/app") => &["OPS"],
                 ("GET", _) => &["OPS", "READER"],
                 _ => &["OPS"],
             };

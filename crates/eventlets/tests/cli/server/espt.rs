@@ -70,6 +70,43 @@ fn the_commands_can_be_repeated_and_outlast_a_crash_and_a_new_app() {
 }
 
 #[test]
+fn earlier_events_and_late_repeats_disturb_nothing() {
+    let folder = counter();
+    let server = Server::start(&folder, "app --clock event");
+    server.publish(input(&[(0, "R", "")]));
+    let (request, complete) = (|id: &str| streams(json!({ "requestId": id })), format!("{ONE}/complete"));
+    server.send("PUT", ONE, request("a")).is(200);
+    server.send("POST", &complete, request("a")).is(200);
+    let with = |condition: &str| {
+        streams(json!({ "requestId": "b", "completionCondition": condition, "params": { "goal": "Ulm" } }))
+    };
+    server.send("PUT", ONE, with("at = goal")).is(200);
+    server.send("PUT", ONE, with("at = 1")).is_problem(409, "another completion condition");
+    for (method, path) in [("POST", complete.as_str()), ("PUT", ONE)] {
+        let late = server.send(method, path, request("a")).is(200);
+        assert_eq!(
+            (&late["status"], &late["requestId"], &server.get(ONE)["status"]),
+            (&json!("completed"), &json!("a"), &json!("running"))
+        );
+    }
+    server.publish(input(&[(1, "R", r#""at":"Ulm""#)]));
+    assert_eq!((&server.get(ONE)["reason"], counts(&server)), (&json!("condition"), json!([0, 1])));
+
+    let parts = "<EsptName>Counter</EsptName><SubStreamId>2</SubStreamId><CompletionCondition>n = most</CompletionCondition><Params><most>7</most></Params>";
+    let body =
+        format!(r#"<s:Body><EsptInstantiate xmlns="urn:eventlets:espt">{parts}</EsptInstantiate></s:Body>"#);
+    server
+        .send(
+            "POST",
+            "/ws/espt",
+            format!(r#"<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope">{body}</s:Envelope>"#),
+        )
+        .is(200);
+    server.publish(input(&[(2, "R", r#""instance":2,"n":7"#)]));
+    assert_eq!(server.get("/v1/espt/Counter/instances/2")["reason"], "condition");
+}
+
+#[test]
 fn a_registered_task_starts_with_its_events_and_is_awaited_before_or_after() {
     let folder = counter();
     let server = Server::start(&folder, "app --clock event");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::harness::{Mock, Server, class, column, serve};
+use super::registry::{Pulled, SERVICES, offer};
 use crate::queries::stream;
 use crate::support::{Folder, repository};
 
@@ -81,6 +82,11 @@ pub fn check(start: impl FnOnce(&Mock) -> Server, arrange: fn(&mut [Value])) {
     arrange(&mut published);
     arrange(expected.as_array_mut().unwrap());
     assert_eq!(json!(published), expected);
+
+    let revision = &server.get(&format!("{SERVICES}/Kept"))["revisions"][0];
+    assert_eq!((&revision["metadata"], &revision["tags"][0]), (&json!({ "price": 3 }), &json!("stable")));
+    let mut sums = Pulled::existing(&server.all("/v1/subscriptions?", "subscriptions")[0]);
+    assert_eq!(sums.column(&server, "s", 3), json!([1, 3, 12]));
 }
 
 /// Gives the server, which has more in its log than in its checkpoint. The service never answers.
@@ -91,6 +97,10 @@ pub fn fill(start: impl Fn(&Folder, &str, &Mock) -> Server) -> (Server, Folder, 
         .file("app/eventlets.toml", "[services.double]\nurl_env = 'SERVICE'\ntimeout = '10m'");
     let service = Mock::start(|_, is_mended| is_mended.then(|| (200, json!(0))));
     let server = start(&folder, "app --clock event", &service);
+    Pulled::new(&server, json!({ "epl": "select sum(v) as s from Q" }));
+    let revision =
+        json!({ "endpoint": "http://127.0.0.1:9/uncalled", "tags": ["stable"], "metadata": { "price": 3 } });
+    offer(&server, "Kept", json!({}), revision);
     server.publish(stream("0:In:k=a,v=1 0:Q:k=a,v=1 1:In:k=a,v=-1 1:In:k=waiting,v=4,calls=true"));
     server.send("PUT", "/v1/eventlets/A/instances/paused", r#"{"params":{"of":"ours"}}"#).is(201);
     server.post("/v1/eventlets/A/instances/paused/pause");

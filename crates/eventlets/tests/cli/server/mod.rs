@@ -24,6 +24,7 @@ mod past;
 mod policies;
 mod processes;
 mod queries;
+mod registry;
 mod rust;
 mod services;
 mod sinks;

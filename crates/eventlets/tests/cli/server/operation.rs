@@ -63,7 +63,8 @@ fn openapi_has_no_dangling_reference_and_each_operation_is_routed() {
         let path = pattern.replace(['{', '}'], "");
         for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             let status = server.status_of(&method, &path);
-            assert!(status != 405 && status < 500, "{method} {path}: {status}");
+            // SOAP 1.1 gives each fault a 500.
+            assert!(status != 405 && (status < 500 || path.starts_with("/ws/")), "{method} {path}: {status}");
             assert!(
                 status != 404 || !server.send(&method, &path, "").text.contains("no such route"),
                 "{path}"

@@ -73,6 +73,17 @@ fn an_upgrade_keeps_tokens_arms_what_is_new_and_refuses_to_lose_any() {
 }
 
 #[test]
+fn a_branch_that_running_instances_are_past_is_refused() {
+    let folder = app("", "s>u0>p>u>p2>e p>a>p2");
+    let (server, wider) =
+        (Server::start(&folder, "app --clock event"), model("", "s>u0>p>u>p2>e p>a>p2 p>b>p2"));
+    server.publish(input(&[START]));
+    server.send("PUT", "/v1/eventlets/P?dryRun", &wider).is(200);
+    server.publish(input(&[(1, "CompleteTask", "")]));
+    server.send("PUT", "/v1/eventlets/P", &wider).is_problem(409, "it would wait for ever at p2");
+}
+
+#[test]
 fn undeploying_cancels_instances_and_shuts_their_stream_tasks_down() {
     let folder = app(&stoppable(r#"eventlet="Counter""#), "s>p>t p>u>g").file("app/counter.js", COUNTER);
     let server = Server::start(&folder, "app --clock event");

@@ -48,7 +48,8 @@ fn builder() -> Builder {
             }
         };
         assert_eq!(compiler.errors, []);
-        let remotes = Remotes { services: ["echo".into()].into(), tables: ["rows".into()].into() };
+        let remotes =
+            Remotes { services: ["echo".into()].into(), tables: ["rows".into()].into(), has_registry: false };
         let app = App::new(prototypes, Default::default()).unwrap();
         Ok(Arc::new(app.with_remotes(remotes)))
     })

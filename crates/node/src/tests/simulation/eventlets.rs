@@ -35,8 +35,11 @@ pub struct Design {
 
 pub fn build(files: &Files) -> Result<Arc<App>, String> {
     let prototypes = files.values().map(|file| prototype(serde_json::from_slice(file).unwrap())).collect();
-    let remotes =
-        Remotes { services: ["pay", "ship"].map(String::from).into(), tables: ["rows".into()].into() };
+    let remotes = Remotes {
+        services: ["pay", "ship"].map(String::from).into(),
+        tables: ["rows".into()].into(),
+        has_registry: false,
+    };
     Ok(Arc::new(App::new(prototypes, Default::default()).unwrap().with_remotes(remotes)))
 }
 

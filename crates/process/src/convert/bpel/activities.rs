@@ -1,21 +1,16 @@
 //! What each node becomes, with the handlers of its events.
 
-use eventlets_model::time::{format_duration, format_instant};
+use eventlets_markup::duration::Period;
+use eventlets_model::time::format_instant;
 
+use super::variables::{assign, copy, merge, to_variable};
 use super::{CLIENT, ESPT, Exporter, sequence, xpath};
-use crate::model::{Kind, Node, StreamTask, Trigger};
-use crate::timing::{Form, Period, Schedule, Timer};
+use crate::model::{Kind, Node, Trigger};
+use crate::timing::{Form, Schedule, Timer};
 use crate::xml::{Tag, as_name};
 
-fn copy(from: Tag, to: Tag) -> Tag {
-    Tag::new("copy").holding([from, to])
-}
-
 fn note_interruption(id: &str) -> Tag {
-    Tag::new("assign").holding([copy(
-        Tag::new("from").text(xpath::literal(id)),
-        Tag::new("to").with("variable", "interruption"),
-    )])
+    assign([copy(Tag::new("from").text(xpath::literal(id)), to_variable("interruption"))])
 }
 
 fn fault(code: &str) -> String {
@@ -31,7 +26,7 @@ fn duration(Period { months, millis }: Period) -> String {
 }
 
 impl Exporter<'_> {
-    fn named(&self, tag: &str, node: usize) -> Tag {
+    pub(super) fn named(&self, tag: &str, node: usize) -> Tag {
         Tag::new(tag).with("name", as_name(self.process.nodes[node].label.title()))
     }
 
@@ -57,12 +52,13 @@ impl Exporter<'_> {
         let own = if tag == "onEvent" {
             own.with("variable", "event").with("element", "tns:data")
         } else {
-            own.with("variable", "data")
+            own.with("variable", if initiates == "yes" { "data".to_owned() } else { self.inbox(node) })
         };
         own.with("partnerLink", CLIENT).with("operation", self.operation_of(node)).holding([correlation])
     }
 
-    fn invoke(&mut self, node: usize, partner: &str, has_reply: bool) -> Tag {
+    /// A `reply` becomes variables, or the one of that name.
+    fn invoke(&mut self, node: usize, partner: &str, reply: Option<Option<&str>>) -> Tag {
         let partner = as_name(&if [CLIENT, ESPT].contains(&partner) {
             format!("{partner}_service")
         } else {
@@ -73,7 +69,9 @@ impl Exporter<'_> {
             .with("partnerLink", &partner)
             .with("operation", self.operation_of(node));
         self.partners.insert(partner);
-        invoke.with("inputVariable", "data").with_some("outputVariable", has_reply.then_some("data"))
+        let (invoke, inbox) = (invoke.with("inputVariable", "data"), reply.map(|_| self.inbox(node)));
+        let merged = inbox.as_ref().map(|inbox| merge(inbox, reply.flatten()));
+        sequence([invoke.with_some("outputVariable", inbox)].into_iter().chain(merged).collect())
     }
 
     /// What waits for an event, under one of these names.
@@ -103,6 +101,11 @@ impl Exporter<'_> {
         own.holding([Tag::new(tag).text(time.unwrap_or_else(|| xpath::variable(text)))])
     }
 
+    fn take_message(&mut self, node: usize) -> Option<Tag> {
+        matches!(self.process.nodes[node].trigger, Trigger::Message(_))
+            .then(|| merge(&self.inbox(node), None))
+    }
+
     pub(super) fn activity(&mut self, index: usize) -> Vec<Tag> {
         let (process, node) = (self.process, &self.process.nodes[index]);
         let is_picked = node
@@ -113,7 +116,7 @@ impl Exporter<'_> {
             (Kind::Catch | Kind::Receive, _) if is_picked && node.incoming.len() > 1 => {
                 self.refuse(index, "it follows an event-based gateway, and something else")
             }
-            (Kind::Catch | Kind::Receive, _) if is_picked => return Vec::new(),
+            (Kind::Catch | Kind::Receive, _) if is_picked => return Vec::from_iter(self.take_message(index)),
             (Kind::EventGateway, _)
                 if process
                     .successors(index)
@@ -125,20 +128,25 @@ impl Exporter<'_> {
             | (_, Trigger::Link(_))
             | (Kind::End | Kind::Throw, Trigger::None) => return Vec::new(),
             _ if node.is_gateway() => return Vec::new(),
-            (Kind::Catch | Kind::Receive, _) => self.awaited(index, "receive", "wait"),
+            (Kind::Catch | Kind::Receive, _) => sequence(
+                [self.awaited(index, "receive", "wait")]
+                    .into_iter()
+                    .chain(self.take_message(index))
+                    .collect(),
+            ),
             (Kind::Scope, _) => sequence(self.blocks(&node.starts)),
-            (Kind::User(_), _) => self.invoke(index, "people", true),
-            (Kind::Service(call), _) => self.invoke(index, &call.service, true),
+            (Kind::User(_), _) => self.invoke(index, "people", Some(None)),
+            (Kind::Service(call), _) => self.invoke(index, &call.service, Some(call.result.as_deref())),
             (Kind::Script(script), _) => {
                 self.remark(index, "has a script, which BPEL lacks; it becomes an extension activity that the engine must understand");
                 self.has_scripts = true;
                 Tag::new("extensionActivity").holding([self.named("ev:script", index).text(&script.text)])
             }
             (Kind::Stream(task), _) => self.stream_task(index, task),
-            (_, Trigger::Message(_)) => self.invoke(index, "messages", false),
+            (_, Trigger::Message(_)) => self.invoke(index, "messages", None),
             (_, Trigger::Stop(name)) => {
                 let tasks = process.stream_tasks().filter(|(task, _)| process.is_stopped_by(*task, name));
-                sequence(tasks.flat_map(|(_, task)| self.command("EsptComplete", index, task)).collect())
+                sequence(tasks.flat_map(|task| self.command("EsptComplete", index, task)).collect())
             }
             (_, Trigger::Error(code)) => {
                 self.named("throw", index).with("faultName", fault(code.as_deref().unwrap_or_default()))
@@ -165,70 +173,6 @@ impl Exporter<'_> {
             _ => self.named("empty", index),
         };
         self.with_handlers(index, own)
-    }
-
-    fn command(&mut self, operation: &'static str, node: usize, task: &StreamTask) -> [Tag; 2] {
-        let (has_streams, has_id) =
-            (matches!(operation, "EsptInstantiate" | "EsptRegister"), operation != "EsptRegister");
-        let part = |name: &str, text: &str| Tag::new(&format!("espt:{name}")).text(text);
-        let filter = crate::condition::any_of(task.inputs.iter().map(|stream| stream.topic.filter.text()));
-        let streams = [
-            part("EventStreamFilter", filter.text()),
-            part("SubStreamAttribute", task.inputs.first().map_or("", |it| &it.topic.key)),
-        ];
-        let ending = task
-            .condition
-            .iter()
-            .map(|it| part("CompletionCondition", it.text()))
-            .chain(task.timeout.map(|it| part("Timeout", &format_duration(it))));
-        let outputs = task
-            .outputs
-            .iter()
-            .flat_map(|it| it.topic.filter.named_types())
-            .map(|name| part("PublishedEventType", name));
-        let request = Tag::new(&format!("espt:{operation}"))
-            .holding([part("EsptName", &task.eventlet)])
-            .holding(streams.into_iter().filter(|_| has_streams))
-            .holding(has_id.then(|| part("SubStreamId", "")))
-            .holding(ending.chain(outputs).filter(|_| has_streams))
-            .holding((operation == "EsptInstantiate").then(|| part("Blocking", "true")));
-        let id = copy(
-            Tag::new("from").text(format!(
-                "string({})",
-                xpath::variable(task.sub_stream.as_ref().unwrap_or(&self.process.key))
-            )),
-            Tag::new("to").text(format!("${operation}/espt:SubStreamId")),
-        );
-        let whole = copy(
-            Tag::new("from").holding([Tag::new("literal").holding([request])]),
-            Tag::new("to").with("variable", operation),
-        );
-        let invoke = self
-            .named("invoke", node)
-            .with("partnerLink", ESPT)
-            .with("operation", operation)
-            .with("inputVariable", operation);
-        self.operations.insert(operation);
-        [
-            Tag::new("assign").holding([whole]).holding(has_id.then_some(id)),
-            invoke.with("outputVariable", format!("{operation}Response")),
-        ]
-    }
-
-    /// The call returns when the instance has completed.
-    fn stream_task(&mut self, node: usize, task: &StreamTask) -> Tag {
-        if task.is_bare {
-            return self.refuse(node, "it names no eventlet for `EsptName`");
-        }
-        if task.inputs.iter().any(|stream| stream.topic.key != task.inputs[0].topic.key) {
-            return self
-                .refuse(node, "its streams have different keys, and a call has one `SubStreamAttribute`");
-        }
-        if !task.is_implicit {
-            return sequence(self.command("EsptInstantiate", node, task).into());
-        }
-        self.remark(node, "starts implicitly, but BPEL has no hook for when a process is deployed; call EsptRegister then, or it misses the events before the first token");
-        sequence([self.command("EsptRegister", node, task), self.command("EsptAwait", node, task)].concat())
     }
 
     fn handler_body(&mut self, event: usize) -> Tag {
@@ -269,7 +213,9 @@ impl Exporter<'_> {
             } else {
                 self.handler_body(event)
             };
-            handlers.push(handler.holding([Tag::new("scope").holding([body])]));
+            let name = matches!(node.trigger, Trigger::Condition(_)).then_some("event");
+            let steps = (handler.name == "onEvent").then(|| merge("event", name)).into_iter().chain([body]);
+            handlers.push(handler.holding([Tag::new("scope").holding([sequence(steps.collect())])]));
         }
         handlers.sort_by_key(|handler| handler.name == "onAlarm");
         (!handlers.is_empty()).then(|| Tag::new("eventHandlers").holding(handlers))
@@ -280,7 +226,11 @@ impl Exporter<'_> {
         for event in self.interruptions(index) {
             let (node, stop) = (
                 &process.nodes[event],
-                process.nodes[index].stream_task().map(|task| self.command("EsptComplete", event, task)),
+                process.nodes[index].stream_task().map(|task| {
+                    self.command("EsptComplete", event, (index, task))
+                        .into_iter()
+                        .chain([self.next_round(index)])
+                }),
             );
             let catch = match &node.trigger {
                 Trigger::Error(None) => Tag::new("catchAll"),

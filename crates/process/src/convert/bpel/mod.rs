@@ -1,8 +1,10 @@
-//! Exports a block-structured process as WS-BPEL 2.0. Stream tasks become calls of our own SOAP service (dissertation, 5.2.2).
+//! Exports a block-structured process as WS-BPEL 2.0.
 
 mod activities;
 mod blocks;
 mod graph;
+mod streams;
+mod variables;
 mod xpath;
 
 use std::collections::BTreeSet;
@@ -18,8 +20,9 @@ struct Exporter<'a> {
     process: &'a Process,
     findings: &'a mut Findings,
     partners: BTreeSet<String>,
-    /// The operations of ours that are called.
-    operations: BTreeSet<&'static str>,
+    /// Beside `data`, each with its element; and the stream tasks, whose turns are counted.
+    variables: BTreeSet<(String, String)>,
+    counters: BTreeSet<usize>,
     /// The events whose handlers are being written.
     open_handlers: Vec<usize>,
     /// How many more nodes may be written. Shared endings are repeated.
@@ -83,19 +86,23 @@ impl Exporter<'_> {
 }
 
 pub(super) fn export(process: &Process, findings: &mut Findings) -> String {
-    let (partners, operations, open_handlers) = Default::default();
+    let (partners, variables, counters, open_handlers) = Default::default();
     let mut exporter = Exporter {
         process,
         findings,
         partners,
-        operations,
+        variables,
+        counters,
         open_handlers,
         allowance: 50_000,
         has_scripts: false,
     };
     let (body, handlers) = (exporter.body(), exporter.event_handlers(ROOT));
-    let (name, Exporter { partners, operations, has_scripts, .. }) = (as_name(process.id()), exporter);
-    let (own, uses_ours) = (format!("urn:eventlets:processes:{name}"), !operations.is_empty());
+    let (declarations, uses_ours) = (exporter.declarations(), !exporter.counters.is_empty());
+    let merges =
+        [Some(&body), handlers.as_ref()].into_iter().flatten().any(|it| it.document().contains("merge.xsl"));
+    let (name, Exporter { partners, has_scripts, .. }) = (as_name(process.id()), exporter);
+    let own = format!("urn:eventlets:processes:{name}");
     let link = |name: &str, kind: &str, role| {
         Tag::new("partnerLink").with("name", name).with("partnerLinkType", kind).with(role, "provider")
     };
@@ -103,36 +110,29 @@ pub(super) fn export(process: &Process, findings: &mut Findings) -> String {
         .into_iter()
         .chain(uses_ours.then(|| link(ESPT, "espt:Espt", "partnerRole")))
         .chain(partners.iter().map(|name| link(name, &format!("tns:{name}"), "partnerRole")));
-    let variable =
-        |name: &str, element: &str| Tag::new("variable").with("name", name).with("element", element);
-    let variables = [
-        variable("data", "tns:data"),
-        Tag::new("variable").with("name", "interruption").with("type", "xsd:string"),
-    ]
-    .into_iter()
-    .chain(operations.iter().flat_map(|name| {
-        [
-            variable(name, &format!("espt:{name}")),
-            variable(&format!("{name}Response"), &format!("espt:{name}Response")),
-        ]
-    }));
+    let stylesheet = [
+        Tag::verbatim("<!-- Save the stylesheet as merge.xsl, beside this file. -->"),
+        Tag::verbatim(variables::MERGE.trim_end()),
+    ];
     let import = |namespace: &str| {
         Tag::new("import").with("namespace", namespace).with("importType", "http://schemas.xmlsoap.org/wsdl/")
     };
     Tag::new("process")
         .with("xmlns", NAMESPACE)
+        .with("xmlns:bpel", NAMESPACE)
         .with("xmlns:tns", &own)
         .with("xmlns:espt", crate::SOAP_NAMESPACE)
         .with("xmlns:xsd", "http://www.w3.org/2001/XMLSchema")
         .with_some("xmlns:ev", has_scripts.then_some(OURS))
         .with("name", &name)
         .with("targetNamespace", &own)
+        .holding(merges.then(|| Tag::new("documentation").holding(stylesheet)))
         .holding(has_scripts.then(|| {
             Tag::new("extensions")
                 .holding([Tag::new("extension").with("namespace", OURS).with("mustUnderstand", "yes")])
         }))
         .holding([import(&own)].into_iter().chain(uses_ours.then(|| import(crate::SOAP_NAMESPACE))))
-        .holding([Tag::new("partnerLinks").holding(links), Tag::new("variables").holding(variables)])
+        .holding([Tag::new("partnerLinks").holding(links), declarations])
         .holding([Tag::new("correlationSets").holding([Tag::new("correlationSet")
             .with("name", "instance")
             .with("properties", format!("tns:{}", as_name(&process.key)))])])

@@ -130,6 +130,13 @@ impl Chain {
             .map(|(item, arc, _)| (item, arc))
     }
 
+    /// That of a flow out of an XOR or OR.
+    pub fn condition<'c>(&'c self, arc: &'c Arc) -> Option<&'c str> {
+        let [source, target] = arc.ends.map(|end| &self.items[end]);
+        let own = target.attributes.get("condition").filter(|_| target.sort == Sort::Event);
+        arc.attributes.get("condition").or(own).filter(|_| matches!(source.sort, Sort::Xor | Sort::Or))
+    }
+
     pub fn ends_processing(arc: &Arc) -> bool {
         arc.attributes.get("capability").is_some_and(|name| name.eq_ignore_ascii_case("end processing"))
     }
@@ -144,7 +151,43 @@ fn item(element: Element<'_, '_>, sort: Sort, id: &str) -> Item {
     Item { sort, id, name, attributes: Attributes::of(element), offset: element.range().start }
 }
 
+/// The attributes that mean something here, by the elements that can have them.
+const ATTRIBUTES: [(&[&str], &[&str]); 5] = [
+    (&["epc"], &["key"]),
+    (&["event"], &["message", "timer", "condition"]),
+    (
+        &["application", "screen"],
+        &["screen", "fields", "service", "eventlet", "streamservice", "substreamid", "start"],
+    ),
+    (&["dataField", "object"], &["eventtype", "filter", "substreamattribute", "external"]),
+    (&["arc"], &["capability", "completioncondition", "timeout", "condition"]),
+];
+
 impl Converter<'_> {
+    /// Other tools have attributes of their own, so only those that are or resemble ours are remarked on.
+    fn check_attributes(&mut self, element: Element<'_, '_>) {
+        let tag = element.tag_name().name();
+        let ours = ATTRIBUTES.iter().flat_map(|(_, names)| names.iter().copied());
+        for given in xml::children(element, "attribute") {
+            let name = attribute(given, "typeRef").unwrap_or_default().to_lowercase();
+            let Some(meant) =
+                eventlets_model::nearest(&name, ours.clone()).or(ours.clone().find(|it| *it == name))
+            else {
+                continue;
+            };
+            let mut homes =
+                ATTRIBUTES.iter().filter(|(_, names)| names.contains(&meant)).flat_map(|(tags, _)| *tags);
+            let doubt = match (meant == name, homes.clone().any(|home| *home == tag)) {
+                (true, false) => {
+                    format!("has no effect on `{tag}`, only on `{}`", homes.next().unwrap_or(&""))
+                }
+                (false, true) => format!("is not known, and has no effect; did you mean `{meant}`?"),
+                _ => continue,
+            };
+            self.warn(given.range().start, format!("the attribute `{name}` {doubt}"));
+        }
+    }
+
     pub(super) fn read(&mut self, epc: Element<'_, '_>) -> Result<Chain, Diagnostic> {
         let mut chain = Chain {
             own: item(epc, Sort::Gone, "epcId"),
@@ -153,6 +196,7 @@ impl Converter<'_> {
             relations: Vec::new(),
         };
         let mut by_id = HashMap::new();
+        [epc].into_iter().chain(epc.children()).for_each(|element| self.check_attributes(element));
         for element in epc.children().filter(Element::is_element) {
             let sort = match element.tag_name().name() {
                 "event" => Sort::Event,

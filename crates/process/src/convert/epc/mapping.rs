@@ -28,6 +28,8 @@ struct Mapper<'m, 'a> {
     data: BTreeMap<String, String>,
     /// Elements that come with others.
     extras: Vec<Tag>,
+    /// By connector, its one flow without a condition.
+    defaults: BTreeMap<usize, String>,
 }
 
 impl Converter<'_> {
@@ -48,10 +50,17 @@ impl Converter<'_> {
             .iter()
             .map(|item| self.new_id(&format!("{short}_{}", item.id), item.offset))
             .collect();
-        let mut mapper =
-            Mapper { converter: self, chain: &chain, id, ids, data: BTreeMap::new(), extras: Vec::new() };
-        let nodes: Vec<_> = (0..chain.items.len()).filter_map(|index| mapper.node(index)).collect();
+        let mut mapper = Mapper {
+            converter: self,
+            chain: &chain,
+            id,
+            ids,
+            data: BTreeMap::new(),
+            extras: Vec::new(),
+            defaults: BTreeMap::new(),
+        };
         let flows: Vec<_> = chain.flows.iter().map(|arc| mapper.flow(arc)).collect();
+        let nodes: Vec<_> = (0..chain.items.len()).filter_map(|index| mapper.node(index)).collect();
         let key = own.attributes.get("key").map(|key| extended(Tag::new("ev:process").with("key", key)));
         let process = Tag::new("process")
             .with("id", &mapper.id)
@@ -83,15 +92,15 @@ impl Mapper<'_, '_> {
 
     fn flow(&mut self, arc: &Arc) -> Tag {
         let ([source, target], id) = (arc.ends, self.new_id(arc.ends[0], "flow"));
-        let (is_choice, next) =
-            (matches!(self.chain.items[source].sort, Sort::Xor | Sort::Or), &self.chain.items[target]);
-        let own = next.attributes.get("condition").filter(|_| next.sort == Sort::Event);
-        let condition = arc
-            .attributes
-            .get("condition")
-            .or(own)
-            .filter(|_| is_choice)
-            .map(|text| formal("conditionExpression", text));
+        let condition = self.chain.condition(arc).map(|text| formal("conditionExpression", text));
+        let others =
+            || self.chain.flows.iter().filter(|other| other.ends[0] == source && other.ends != arc.ends);
+        if condition.is_none()
+            && others().next().is_some()
+            && others().all(|other| self.chain.condition(other).is_some())
+        {
+            self.defaults.insert(source, id.clone());
+        }
         let flow = Tag::new("sequenceFlow")
             .with("id", id)
             .with_some("name", Some(&arc.name).filter(|name| !name.is_empty()));
@@ -118,9 +127,10 @@ impl Mapper<'_, '_> {
                     |&it: &usize| !chain.after(it).is_empty() && self.awaited(&chain.items[it]).is_some();
                 let waits = next.len() > 1 && next.iter().all(is_awaited);
                 self.tag(if waits { "eventBasedGateway" } else { "exclusiveGateway" }, index)
+                    .with_some("default", self.defaults.get(&index).filter(|_| !waits))
             }
             Sort::And => self.tag("parallelGateway", index),
-            Sort::Or => self.tag("inclusiveGateway", index),
+            Sort::Or => self.tag("inclusiveGateway", index).with_some("default", self.defaults.get(&index)),
             Sort::Event => {
                 match (chain.before(index).is_empty(), chain.after(index).is_empty(), self.awaited(item)) {
                     (true, _, awaited) => self.tag("startEvent", index).holding(awaited),

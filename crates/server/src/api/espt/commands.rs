@@ -183,6 +183,8 @@ pub(super) struct Task {
     shared: Arc<Shared>,
     name: String,
     pub key: KeyBuf,
+    /// That of the command that it has been given.
+    request: Option<String>,
 }
 
 impl Task {
@@ -196,6 +198,7 @@ impl Task {
             shared: shared.clone(),
             name: name.to_owned(),
             key: number.or_else(|| KeyBuf::single(Value::Text(id))).unwrap_or_default(),
+            request: None,
         })
     }
 
@@ -213,7 +216,7 @@ impl Task {
     }
 
     /// `envelope` is that of the SOAP in which to call back.
-    pub async fn instantiate(&self, given: Parameters, envelope: Option<&str>) -> Result<(), Problem> {
+    pub async fn instantiate(&mut self, given: Parameters, envelope: Option<&str>) -> Result<(), Problem> {
         if let Some(url) = &given.callback {
             eventlets_connect::check_callback(url)
                 .map_err(|cause| Problem::bad_request(format!("the callback `{}` {cause}", excerpt(url))))?;
@@ -224,6 +227,12 @@ impl Task {
         let types = order
             .end_when(given.completion_condition.as_deref(), given.timeout.as_deref())
             .map_err(Problem::bad_request)?;
+        self.request.clone_from(&given.request_id);
+        if let Some(what) = self.look().await.ok().and_then(|progress| progress.conflict(&order)) {
+            return Err(Problem::conflict(format!(
+                "the instance already runs with another {what}; complete it first"
+            )));
+        }
         let change = |known| {
             let mut new = given.apply(&self.name, known, false)?;
             new.watched_event_types.extend(types.iter().cloned());
@@ -233,7 +242,8 @@ impl Task {
         self.send(&order, given.params.as_deref().map_or("", RawValue::get)).await
     }
 
-    pub async fn complete(&self, given: Parameters) -> Result<(), Problem> {
+    pub async fn complete(&mut self, given: Parameters) -> Result<(), Problem> {
+        self.request.clone_from(&given.request_id);
         registration(&self.shared, &self.name)?.ok_or_else(|| unknown(&self.name))?;
         self.send(&Order { completes: true, request: given.request_id, ..Order::default() }, "").await
     }
@@ -250,6 +260,7 @@ impl Task {
                 Portrait::read(prototype(&app, &control)?, &self.key.text, &record)
                     .map_err(Problem::internal)?
                     .state,
+                self.request.as_deref(),
             ))
         };
         let absent = || {

@@ -68,7 +68,7 @@ pub(super) async fn unregister(call: Call) -> Reply {
 }
 
 pub(super) async fn instantiate(mut call: Call) -> Reply {
-    let (task, wait) = (task_of(&call)?, wait_of(&call)?);
+    let (mut task, wait) = (task_of(&call)?, wait_of(&call)?);
     task.instantiate(call.json().await?, None).await?;
     answer(&call, &task, wait.unwrap_or(Wait::No)).await
 }
@@ -78,7 +78,7 @@ pub(super) async fn progress(call: Call) -> Reply {
 }
 
 pub(super) async fn complete(mut call: Call) -> Reply {
-    let (task, wait) = (task_of(&call)?, wait_of(&call)?);
+    let (mut task, wait) = (task_of(&call)?, wait_of(&call)?);
     task.complete(call.json().await?).await?;
     answer(&call, &task, wait.unwrap_or(Wait::SHUTDOWN)).await
 }

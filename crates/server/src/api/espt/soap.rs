@@ -1,20 +1,18 @@
 //! The same over SOAP, in the document and literal style.
 
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
-use eventlets_model::did_you_mean;
+use eventlets_markup::soap::{self, Blame, Fault};
+use eventlets_markup::xml::{self, Element, Tag};
+use eventlets_model::{Block, Typing, Value, did_you_mean};
 use eventlets_process::SOAP_NAMESPACE;
-use eventlets_process::soap::{self, Blame, Fault, SOAP_11, SOAP_12};
-use eventlets_process::xml::{self, Element, Tag};
+use serde_json::value::RawValue;
 
 use super::commands::{self, Parameters, Task, Wait};
-use crate::api::{Call, Reply};
+use crate::api::{Call, Reply, soap as endpoint};
 use crate::problem::Problem;
 
 const WSDL: &str = include_str!("espt.wsdl");
-const MAX_BODY_BYTES: usize = 1 << 20;
 const OPERATIONS: [&str; 4] = ["EsptRegister", "EsptInstantiate", "EsptAwait", "EsptComplete"];
-const PARTS: [&str; 10] = [
+const PARTS: [&str; 11] = [
     "EsptName",
     "EventStreamFilter",
     "SubStreamAttribute",
@@ -25,6 +23,7 @@ const PARTS: [&str; 10] = [
     "Blocking",
     "Callback",
     "RequestId",
+    "Params",
 ];
 
 struct Request {
@@ -33,6 +32,20 @@ struct Request {
     id: String,
     is_blocking: bool,
     parameters: Parameters,
+}
+
+/// Its children become members, as those of an XML event do.
+fn params(element: Element<'_, '_>) -> Result<Box<RawValue>, String> {
+    let mut block = Block::default();
+    let read = eventlets_model::xml::decode(
+        &xml::copy(element),
+        &Typing::default(),
+        &Default::default(),
+        &mut block,
+    );
+    read.map_err(|error| format!("cannot read Params: {error}"))?;
+    RawValue::from_string(Value::Object(block.event(0).fields()).to_string())
+        .map_err(|error| error.to_string())
 }
 
 fn read(content: Element<'_, '_>) -> Result<Request, Fault> {
@@ -69,7 +82,7 @@ fn read(content: Element<'_, '_>) -> Result<Request, Fault> {
             completion_condition: all("CompletionCondition").next(),
             timeout: all("Timeout").next(),
             published_event_types: all("PublishedEventType").collect(),
-            params: None,
+            params: xml::child(content, "Params").map(params).transpose().map_err(wrong)?,
             callback: all("Callback").next(),
             request_id: all("RequestId").next(),
         },
@@ -81,7 +94,7 @@ async fn perform(
     version: &str,
     Request { operation, name, id, is_blocking, parameters }: Request,
 ) -> Result<Tag, Problem> {
-    let (task, response) = (Task::new(&call.shared, &name, &id)?, format!("{operation}Response"));
+    let (mut task, response) = (Task::new(&call.shared, &name, &id)?, format!("{operation}Response"));
     let wait = match operation {
         "EsptRegister" => {
             commands::register(&call.shared, &name, &parameters).await?;
@@ -100,45 +113,17 @@ async fn perform(
 }
 
 pub(in crate::api) async fn soap(mut call: Call) -> Reply {
-    let body = call.bytes(MAX_BODY_BYTES, |_| Ok(())).await?;
-    let mut version =
-        if call.header("content-type").is_some_and(|it| it.contains("soap+xml")) { SOAP_12 } else { SOAP_11 };
-    let request = xml::decode(&body)
-        .map_err(|cause| Fault(Blame::Sender, format!("cannot read the request: {cause}")))
-        .and_then(|text| {
-            let document = xml::parse("", &text).map_err(|error| Fault(Blame::Sender, error.message))?;
-            version = soap::version(&document).unwrap_or(version);
-            read(soap::content(&document)?)
-        });
-    let blame = |problem: Problem| {
-        let is_theirs = problem.status.is_client_error() && problem.status != StatusCode::TOO_MANY_REQUESTS;
-        Fault(if is_theirs { Blame::Sender } else { Blame::Receiver }, problem.detail)
-    };
+    let (version, request) = endpoint::read(&mut call, |document| read(soap::content(document)?)).await?;
     let response = match request {
-        Ok(request) => perform(&call, version, request).await.map_err(blame),
+        Ok(request) => perform(&call, version, request).await.map_err(endpoint::fault_of),
         Err(fault) => Err(fault),
     };
-    let (status, text) =
-        response.map_or_else(|fault| fault.write(version), |content| (200, soap::envelope(version, content)));
-    Ok((
-        StatusCode::from_u16(status).map_err(Problem::internal)?,
-        [(header::CONTENT_TYPE, soap::media_type(version))],
-        text,
+    endpoint::reply(
+        version,
+        response.map_or_else(|fault| fault.write(version), |content| (200, soap::envelope(version, content))),
     )
-        .into_response())
 }
 
-/// Its address is the one by which the caller came.
 pub(in crate::api) async fn wsdl(call: Call) -> Reply {
-    let is_secure = call.shared.config.tls.is_some() || call.header("x-forwarded-proto") == Some("https");
-    let address = format!(
-        "http{}://{}/ws/espt",
-        if is_secure { "s" } else { "" },
-        call.header("host").unwrap_or("localhost")
-    );
-    Ok((
-        [(header::CONTENT_TYPE, "text/xml; charset=utf-8")],
-        WSDL.replace("ADDRESS", &xml::escaped(&address)),
-    )
-        .into_response())
+    endpoint::describe(&call, WSDL, "/ws/espt")
 }

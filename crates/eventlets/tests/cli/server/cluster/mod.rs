@@ -10,6 +10,7 @@ mod formats;
 mod joining;
 mod moving;
 mod nats;
+mod registry;
 
 use std::process::Command;
 

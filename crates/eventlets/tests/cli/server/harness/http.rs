@@ -65,7 +65,7 @@ impl Api {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         match method {
-            "POST" | "PUT" => self.agent.run(request.body(body)?),
+            "POST" | "PUT" | "PATCH" => self.agent.run(request.body(body)?),
             _ => self.agent.run(request.body(())?),
         }
     }
@@ -89,6 +89,17 @@ impl Api {
     #[track_caller]
     pub fn post(&self, path: &str) -> Value {
         self.send("POST", path, "").is(200)
+    }
+
+    /// Returns what was created.
+    #[track_caller]
+    pub fn create(&self, path: &str, body: Value) -> Value {
+        self.send("POST", path, body.to_string()).is(201)
+    }
+
+    /// The same, with a bearer token.
+    pub fn holding(&self, secret: &str) -> Self {
+        self.with("authorization", &format!("Bearer {secret}"))
     }
 
     /// Returns the receipt.

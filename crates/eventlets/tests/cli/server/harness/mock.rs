@@ -12,6 +12,8 @@ use super::eventually;
 
 #[derive(Clone, Debug)]
 pub struct Received {
+    /// The method and the path.
+    pub line: String,
     pub headers: BTreeMap<String, String>,
     pub body: String,
 }
@@ -25,11 +27,11 @@ impl Received {
         let mut reader = BufReader::new(stream);
         let header =
             |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
-        let headers: BTreeMap<_, _> =
-            reader.by_ref().lines().skip(1).map_while(|line| header(line.ok()?)).collect();
-        let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
+        let line = reader.by_ref().lines().next()?.ok()?.replace(" HTTP/1.1", "");
+        let headers: BTreeMap<_, _> = reader.by_ref().lines().map_while(|line| header(line.ok()?)).collect();
+        let mut body = vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse()).ok()?];
         reader.read_exact(&mut body).ok()?;
-        Some(Self { headers, body: String::from_utf8(body).ok()? })
+        Some(Self { line, headers, body: String::from_utf8(body).ok()? })
     }
 }
 
@@ -47,6 +49,7 @@ pub struct Mock {
 
 impl Mock {
     /// `answer` is told whether the mock has been [mended](Self::mend). With `None` the request is held.
+    /// A body with `$text` is that text.
     pub fn start(answer: fn(&Received, bool) -> Option<(u16, Value)>) -> Self {
         let (listener, shared) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Shared>::default());
         let mock = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
@@ -56,7 +59,8 @@ impl Mock {
             shared.received.lock().unwrap().push(request.clone());
             let later = || answer(&request, shared.is_mended.load(Ordering::SeqCst));
             let (status, body) = at_once.unwrap_or_else(|| eventually("the mock to be mended", later));
-            let (length, body) = (body.to_string().len(), body.to_string());
+            let body = body["$text"].as_str().map_or_else(|| body.to_string(), str::to_owned);
+            let length = body.len();
             write!(
                 stream,
                 "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"

@@ -7,6 +7,8 @@ pub use roxmltree::{Document, Node as Element};
 
 pub const DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
 
+const MAX_NESTING: usize = 256;
+
 /// Where the name of the encoding is in the declaration.
 fn encoding_in(text: &[u8]) -> Option<std::ops::Range<usize>> {
     let declaration = &text[..text.iter().position(|&byte| byte == b'>')?];
@@ -33,7 +35,42 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text)
 }
 
+/// The first `>` outside quotes.
+fn end_of_tag(text: &str) -> Option<usize> {
+    let mut quote = None;
+    text.find(|c: char| {
+        quote = if quote == Some(c) { None } else { quote.or("\"'".contains(c).then_some(c)) };
+        quote.is_none() && c == '>'
+    })
+}
+
+/// Where elements nest deeper than the limit. What reads a document may recurse.
+fn too_deep(text: &str) -> Option<usize> {
+    let (mut depth, mut rest) = (0_usize, text);
+    loop {
+        rest = &rest[rest.find('<')?..];
+        let skipped = [("<!--", "-->"), ("<![CDATA[", "]]>"), ("<?", "?>")];
+        if let Some((start, end)) = skipped.into_iter().find(|(start, _)| rest.starts_with(start)) {
+            rest = rest[start.len()..].split_once(end)?.1;
+            continue;
+        }
+        let end = end_of_tag(rest)?;
+        match rest.starts_with("</") {
+            true => depth = depth.saturating_sub(1),
+            false => depth += usize::from(!rest[..end].ends_with('/')),
+        }
+        if depth > MAX_NESTING {
+            return Some(text.len() - rest.len());
+        }
+        rest = &rest[end..];
+    }
+}
+
 pub fn parse<'a>(path: &str, text: &'a str) -> Result<Document<'a>, Diagnostic> {
+    if let Some(offset) = too_deep(text) {
+        let message = format!("its elements nest deeper than the limit of {MAX_NESTING} levels");
+        return Err(Diagnostic::at(Place::in_source(path, text, offset), message));
+    }
     Document::parse(text).map_err(|error| {
         let is_at_end =
             matches!(error, roxmltree::Error::UnexpectedEndOfStream | roxmltree::Error::UnclosedRootNode);
@@ -104,6 +141,22 @@ pub fn escaped(text: &str) -> String {
     out
 }
 
+/// An element as text that means the same in any document.
+pub fn copy(element: Element<'_, '_>) -> String {
+    let source = &element.document().input_text()[element.range()];
+    let name_end = source.find(|c: char| c.is_whitespace() || "/>".contains(c)).unwrap_or(source.len());
+    let mut out = source[..name_end].to_owned();
+    for namespace in element.namespaces().filter(|it| it.name() != Some("xml")) {
+        let prefix = namespace.name().map(|name| format!(":{name}")).unwrap_or_default();
+        let _ = write!(out, " xmlns{prefix}=\"{}\"", escaped(namespace.uri()));
+    }
+    for attribute in element.attributes() {
+        let _ = write!(out, " {}", &element.document().input_text()[attribute.range()]);
+    }
+    let end = end_of_tag(source).unwrap_or(0);
+    out + if source[..end].ends_with('/') { "/>" } else { &source[end..] }
+}
+
 /// An element to write.
 #[derive(Clone, Default)]
 #[must_use]
@@ -117,6 +170,11 @@ pub struct Tag {
 impl Tag {
     pub fn new(name: &str) -> Self {
         Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Well-formed XML, which is written as it is.
+    pub fn verbatim(xml: &str) -> Self {
+        Self::default().text(xml)
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
@@ -148,6 +206,9 @@ impl Tag {
 
     pub fn write(&self, depth: usize, out: &mut String) {
         let (indent, name) = ("  ".repeat(depth), &self.name);
+        if name.is_empty() {
+            return out.extend([&indent, &self.text, "\n"]);
+        }
         let _ = write!(out, "{indent}<{name}");
         self.attributes.iter().for_each(|(name, value)| _ = write!(out, " {name}=\"{}\"", escaped(value)));
         let _ = match (self.children.is_empty(), self.text.is_empty()) {

@@ -1,0 +1,5 @@
+//! XML that is not an event: models, service descriptions, SOAP and feeds.
+
+pub mod duration;
+pub mod soap;
+pub mod xml;
