@@ -105,11 +105,17 @@ class Server:
         return self.load(input=data, batch=BATCH, connections=BATCH_CONNECTIONS, **options)
 
     def get(self, target: str) -> dict[str, Any]:
+        return self._call("GET", target, None)
+
+    def post(self, target: str, body: object) -> dict[str, Any]:
+        return self._call("POST", target, json.dumps(body))
+
+    def _call(self, method: str, target: str, body: str | None) -> dict[str, Any]:
         with closing(HTTPConnection(self.address, timeout=PATIENCE_SECONDS)) as connection:
-            connection.request("GET", target)
+            connection.request(method, target, body)
             response = connection.getresponse()
-            if response.status != 200:
-                self._fail(f"GET {target} answered {response.status}: {response.read().decode()}")
+            if response.status not in (200, 201):
+                self._fail(f"{method} {target} answered {response.status}: {response.read().decode()}")
             answer: dict[str, Any] = json.load(response)
             return answer
 

@@ -11,6 +11,9 @@ const VIEWS = [
   "events",
   "events/history",
   "dead-letters",
+  "services",
+  "services/Sensor",
+  "subscriptions",
   "editor",
   "versions",
 ];
@@ -61,6 +64,7 @@ test("every view passes WCAG AA in both themes, and fits a phone", async ({ page
     reading(1, "a", 9),
     reading(2, "a", "broken"),
   ]);
+  await server.call("POST", "subscriptions", { filter: "temp > 8" });
   for (const view of [...VIEWS, `events/${firstId}`, "nowhere"]) {
     await page.setViewportSize({ width: 1440, height: 900 });
     await page.goto(`${server.url}/#/${view}`);

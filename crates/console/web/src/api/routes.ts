@@ -40,8 +40,13 @@ export function callInstance<T>(
 export const listEventlets = async (signal: AbortSignal): Promise<Eventlet[]> =>
   (await get<{ eventlets: Eventlet[] }>("eventlets", signal)).eventlets;
 
+/** With a `rank`, the best come first instead, on one page. */
 export const newestEvents = (signal: AbortSignal, query: Query): Promise<Page<EventDetails>> =>
-  getPage<EventDetails>("events", "events", signal, { ...query, order: "newest", details: true });
+  getPage<EventDetails>("events", "events", signal, {
+    ...query,
+    order: query.rank ? null : "newest",
+    details: true,
+  });
 
 export const getEvent = (id: string, signal: AbortSignal): Promise<EventDetails> =>
   get(`events/${encodeURIComponent(id)}`, signal);

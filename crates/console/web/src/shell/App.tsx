@@ -80,7 +80,8 @@ function CurrentPage(): VNode | null {
   return (
     <Page title={section.title}>
       <Empty Icon={Lock} title="Your token does not open this page">
-        It needs the role {section.needs === "admin" ? "admin" : "read, without a limit to event types"}.
+        It needs the role {section.needs === "admin" ? "admin" : "read"}
+        {section.needs === "read" && ", without a limit to event types"}.
       </Empty>
     </Page>
   );

@@ -1,5 +1,6 @@
 // The table of pages. A new page is one more entry here.
 import {
+  Bell,
   Boxes,
   Code,
   Gauge,
@@ -9,6 +10,7 @@ import {
   Radio,
   Route as RouteIcon,
   Scale,
+  Server,
   Workflow,
 } from "lucide-preact";
 import type { VNode } from "preact";
@@ -26,6 +28,11 @@ import { lazy } from "../ui/lazy";
 const NetworkPage = lazy(async () => (await import("../pages/network/NetworkPage")).NetworkPage);
 const PoliciesPage = lazy(async () => (await import("../pages/policies/PoliciesPage")).PoliciesPage);
 const ProcessesPage = lazy(async () => (await import("../pages/processes/ProcessesPage")).ProcessesPage);
+const ServicesPage = lazy(async () => (await import("../pages/services/ServicesPage")).ServicesPage);
+const ServicePage = lazy(async () => (await import("../pages/services/ServicePage")).ServicePage);
+const SubscriptionsPage = lazy(
+  async () => (await import("../pages/subscriptions/SubscriptionsPage")).SubscriptionsPage,
+);
 const EditorPage = lazy(async () => (await import("../pages/editor/EditorPage")).EditorPage);
 const VersionsPage = lazy(async () => (await import("../pages/versions/VersionsPage")).VersionsPage);
 
@@ -64,6 +71,20 @@ export const SECTIONS: Section[] = [
   },
   { segment: "policies", title: "Policies", Icon: Scale, needs: "read", view: () => <PoliciesPage /> },
   { segment: "processes", title: "Processes", Icon: RouteIcon, needs: "read", view: () => <ProcessesPage /> },
+  {
+    segment: "services",
+    title: "Services",
+    Icon: Server,
+    needs: "read",
+    view: ({ path: [, id] }) => (id === undefined ? <ServicesPage /> : <ServicePage key={id} id={id} />),
+  },
+  {
+    segment: "subscriptions",
+    title: "Subscriptions",
+    Icon: Bell,
+    needs: "readEvents",
+    view: () => <SubscriptionsPage />,
+  },
   { segment: "editor", title: "Editor", Icon: Code, needs: "admin", view: () => <EditorPage /> },
   { segment: "versions", title: "Versions", Icon: History, needs: "read", view: () => <VersionsPage /> },
 ];

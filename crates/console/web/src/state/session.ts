@@ -26,6 +26,12 @@ export async function signIn(secret: string, stays: boolean): Promise<void> {
   stored("tab").set("token", stays ? null : secret);
   token.value = secret;
   isRefused.value = false;
+  void noteSession("POST");
+}
+
+/** The registry publishes it as an event. Signing in or out does not hang on that. */
+async function noteSession(method: string): Promise<void> {
+  await call(method, "session", { signal: AbortSignal.timeout(2000) }).catch(() => undefined);
 }
 
 /** Reloading drops all that was read. */
@@ -33,5 +39,5 @@ export function signOut(): void {
   stored("device").set("token", null);
   stored("tab").set("token", null);
   draft.value = new Map();
-  location.reload();
+  void noteSession("DELETE").then(() => location.reload());
 }

@@ -18,6 +18,10 @@ const STATUS_TONES: Partial<Record<string, Tone>> = {
   draining: "warn",
   waiting: "info",
   pending: "info",
+  behind: "info",
+  suspended: "warn",
+  failing: "bad",
+  unavailable: "bad",
 };
 
 export const Status = ({ status }: { status: string }): VNode => (

@@ -37,6 +37,7 @@ export const DECLARATIONS: Entry[] = [
   ["delivery", 'delivery = "${recent}";', "What is kept during a pause: full, recent, change or no"],
   ["recreate", "recreate = false;", "Whether an event creates an instance for a key that had one"],
   ["feedback", "feedback = true;", "Whether it gets the events that it publishes"],
+  ["lifecycle", "lifecycle = true;", "Whether each change in an instance's life is published"],
 ];
 
 export const CONTEXT: Entry[] = [

@@ -2,7 +2,6 @@ import { Lock, Search, Send } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
-import { localTime } from "../../lib/format";
 import { submitting } from "../../lib/forms";
 import { link, route, setQuery } from "../../state/route";
 import { may } from "../../state/session";
@@ -11,6 +10,7 @@ import { Field, Options, Page } from "../../ui/layout";
 import { QueryInput } from "../../ui/QueryInput";
 import { ExportButtons } from "./ExportButtons";
 import { History } from "./History";
+import { HistoryFields, historyQuery } from "./HistoryFields";
 import { PublishDialog } from "./PublishDialog";
 import { Tail } from "./Tail";
 
@@ -20,25 +20,18 @@ const KINDS = [
   ["published", "Published"],
 ] as const;
 
-// Links hold UTC, and the form local time.
-const toLocal = (time = ""): string =>
-  Number.isNaN(Date.parse(time)) ? "" : localTime(Date.parse(time)).slice(0, 19);
-const fromLocal = (text: string): string =>
-  Number.isNaN(Date.parse(text)) ? "" : new Date(text).toISOString();
-
 export function EventsPage({ isLive }: { isLive: boolean }): VNode {
-  const { filter, kind, from, to } = route.value.query;
+  const { filter, kind, from, to, words, correlation, id, rank } = route.value.query;
   const [[isPublishing, setPublishing], [searches, setSearches]] = [useState(false), useState(0)];
   const search = submitting((field) => {
     setQuery({
       filter: field("filter").trim(),
       kind: field("kind"),
-      from: fromLocal(field("from")),
-      to: fromLocal(field("to")),
+      ...historyQuery(field),
     });
     setSearches(searches + 1);
   });
-  const query = isLive ? { filter, kind } : { filter, kind, from, to };
+  const query = isLive ? { filter, kind } : { filter, kind, from, to, words, correlation, id };
   const actions = (
     <>
       {may.value.readEvents && <ExportButtons query={query} />}
@@ -87,16 +80,7 @@ export function EventsPage({ isLive }: { isLive: boolean }): VNode {
                   <Options choices={KINDS} chosen={kind ?? ""} />
                 </select>
               </Field>
-              {!isLive && (
-                <Field label="From">
-                  <QueryInput name="from" isTime value={toLocal(from)} />
-                </Field>
-              )}
-              {!isLive && (
-                <Field label="Before">
-                  <QueryInput name="to" isTime value={toLocal(to)} />
-                </Field>
-              )}
+              {!isLive && <HistoryFields />}
               <button>
                 <Search />
                 Search
@@ -105,7 +89,7 @@ export function EventsPage({ isLive }: { isLive: boolean }): VNode {
             {isLive ? (
               <Tail key={JSON.stringify([query, searches])} query={query} />
             ) : (
-              <History key={searches} query={query} />
+              <History key={searches} query={{ ...query, rank }} />
             )}
           </section>
         </>

@@ -12,6 +12,7 @@ import { route, setQuery } from "../../state/route";
 import { Await } from "../../ui/feedback";
 import { Page } from "../../ui/layout";
 import { NothingDeployed } from "../../ui/NothingDeployed";
+import { ArrowHead } from "../../ui/wires";
 import { type Arrow, BOX, LINE_HEIGHT, arrange, labelWidth } from "./arrange";
 import { trafficOf } from "./traffic";
 
@@ -97,18 +98,7 @@ function Picture({ network, sought }: { network: Network; sought: string }): VNo
           aria-label="The app's network"
           style={{ maxWidth: `${width}px`, minWidth: `${width}px` }}
         >
-          <marker
-            id="head"
-            viewBox="0 0 8 8"
-            refX={8}
-            refY={4}
-            markerWidth={8}
-            markerHeight={8}
-            markerUnits="userSpaceOnUse"
-            orient="auto"
-          >
-            <path d="M0,0L8,4L0,8z" />
-          </marker>
+          <ArrowHead />
           {arrows.map((arrow, index) => (
             <Link key={index} {...arrow} />
           ))}

@@ -2,6 +2,7 @@ import { Graph, layout } from "@dagrejs/dagre";
 
 import type { Network, Part } from "../../api/types";
 import { clip } from "../../lib/format";
+import { type Point, curve } from "../../ui/wires";
 
 export const BOX = { width: 184, height: 80 };
 export const LINE_HEIGHT = 15;
@@ -9,11 +10,6 @@ const MAX_TYPES = 4;
 
 export const labelWidth = (lines: string[]): number =>
   Math.max(6, ...lines.map(({ length }) => length)) * 6.6 + 12;
-
-interface Point {
-  x: number;
-  y: number;
-}
 
 export interface Arrow {
   from: Part;
@@ -30,15 +26,6 @@ export interface Drawing {
   height: number;
   boxes: (Point & { part: Part })[];
   arrows: Arrow[];
-}
-
-/** Level at each point, so that the flow reads from left to right. */
-function curve(points: Point[]): string {
-  const step = ({ x, y }: Point, index: number): string => {
-    const last = points[index - 1];
-    return last ? `C${(last.x + x) / 2},${last.y} ${(last.x + x) / 2},${y} ${x},${y}` : `M${x},${y}`;
-  };
-  return points.map(step).join("");
 }
 
 /** Where a link meets a box's side: the further off it comes from, the further from the middle. */
