@@ -80,7 +80,7 @@ impl Mailer {
 
     pub fn send(&self, Letter { to, subject, id, text }: &Letter<'_>) -> Result<(), String> {
         use lettre::Transport;
-        use lettre::message::header::{ContentType, HeaderName, HeaderValue};
+        use lettre::message::header::{ContentType, HeaderName, HeaderValue, MIME_VERSION_1_0};
 
         // A reader would decode what looks like an encoded word.
         let subject: String = subject
@@ -97,6 +97,7 @@ impl Mailer {
             .subject(subject)
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
             .raw_header(automatic)
+            .header(MIME_VERSION_1_0)
             .header(ContentType::TEXT_PLAIN)
             .body((*text).to_owned())
             .map_err(|error| error.to_string())?;

@@ -101,6 +101,11 @@ impl Dispatcher {
             let Some(follower) = self.followers[slot as usize].as_mut().filter(|it| !it.is_closed) else {
                 continue;
             };
+            {
+                // What was delivered since the checkpoint may not be in this log, and its numbers must not be used again.
+                let mut queue = follower.subscription.queue();
+                queue.produced = queue.produced.max(queue.delivered);
+            }
             let had_past = follower.past.filter(|_| follower.place.clock == Millis::MIN);
             let clock = follower
                 .place

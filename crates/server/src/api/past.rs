@@ -19,6 +19,7 @@ use super::json::Object;
 use super::{Call, Reply, app};
 use crate::backend::Backend;
 use crate::deployed::target_of;
+use crate::desk::Errand;
 use crate::problem::Problem;
 use crate::shared::Shared;
 
@@ -169,6 +170,9 @@ fn download(
 }
 
 pub(super) async fn backup(call: Call) -> Reply {
+    if call.shared.cluster().is_some() {
+        Errand::SaveSubscriptions.run(&call.shared).await?;
+    }
     download(&call, "application/octet-stream", |shared, out| {
         shared.backend.backup(out).map_err(|problem| problem.detail)
     })

@@ -39,6 +39,7 @@ pub(crate) enum Errand {
         tried: Vec<u64>,
     },
     Report(Invocation),
+    SaveSubscriptions,
 }
 
 /// `None` if the desk is not open there, so that nothing has been done.
@@ -79,6 +80,7 @@ impl Errand {
                     ..Message::default()
                 })
             }
+            Self::SaveSubscriptions => desk.subscriptions.save().await.map(|()| Message::default()),
             Self::Report(invocation) => {
                 desk.with_registry(|registry| {
                     registry.note_invocation(invocation);

@@ -11,7 +11,7 @@ use eventlets_node::Notes;
 use eventlets_notify::{CURSOR, DELIVERED, Dispatcher, Host, PROGRESS, Rights, Subscription, TERMS, Terms};
 use eventlets_store::Position;
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use super::courier::Couriers;
 use super::journal::Journal;
@@ -36,6 +36,8 @@ pub(crate) struct Subscriptions {
     pub all: RwLock<BTreeMap<String, Arc<Subscription>>>,
     /// Those that the dispatcher has yet to hear of.
     changed: Mutex<Vec<Arc<Subscription>>>,
+    /// Those who wait for a checkpoint, each with the position that it must have reached.
+    savings: Mutex<Vec<(Position, oneshot::Sender<()>)>>,
     has_work: Notify,
     /// Wakes all who wait to pull.
     pub has_posts: Notify,
@@ -56,10 +58,11 @@ impl Subscriptions {
         closing: &Arc<Ending>,
         notes: &Notes,
     ) -> Result<Arc<Self>, Problem> {
-        let (all, changed, has_work, has_posts) = Default::default();
+        let (all, changed, savings, has_work, has_posts) = Default::default();
         let (shared, journal, closing, couriers) =
             (shared.clone(), journal.clone(), closing.clone(), Couriers::new(shared, closing));
-        let it = Arc::new(Self { shared, journal, closing, couriers, all, changed, has_work, has_posts });
+        let it =
+            Arc::new(Self { shared, journal, closing, couriers, all, changed, savings, has_work, has_posts });
         let mut all = BTreeMap::new();
         for id in notes.keys().filter_map(|name| name.strip_prefix(TERMS)) {
             let terms = serde_json::from_slice(note(notes, TERMS, id).unwrap_or_default());
@@ -102,6 +105,19 @@ impl Subscriptions {
         drop(all);
         subscription.change(|_| true);
         Ok(subscription)
+    }
+
+    /// Stores what the live ones make of all events so far, for a backup that has no history to make it from again.
+    pub(super) async fn save(&self) -> Result<(), Problem> {
+        self.shared.settle().await?;
+        let (done, when_done) = oneshot::channel();
+        self.savings.lock().push((self.shared.log.end(), done));
+        self.wake();
+        tokio::select! {
+            _ = when_done => {}
+            () = self.closing.stopping() => {}
+        }
+        self.journal.stored().await
     }
 
     /// Lets deliveries that are under way finish, so that they need not be repeated.
@@ -148,7 +164,9 @@ impl Subscriptions {
             };
             let is_reading = dispatcher.position() < Position::MAX;
             shared.office.dispatched.store(dispatcher.position(), Ordering::Relaxed);
-            if dispatcher.has_news() && (is_last || saved.0.elapsed() > saved.1)
+            let waiting =
+                Vec::from_iter(self.savings.lock().extract_if(.., |(end, _)| *end <= dispatcher.position()));
+            if dispatcher.has_news() && (is_last || !waiting.is_empty() || saved.0.elapsed() > saved.1)
                 || is_reading && saved.0.elapsed() > IDLE_CHECKPOINT_EVERY
             {
                 saved = (
@@ -157,6 +175,7 @@ impl Subscriptions {
                 );
                 shared.office.kept_from.store(dispatcher.position(), Ordering::Relaxed);
             }
+            waiting.into_iter().for_each(|(_, done)| _ = done.send(()));
             if is_last {
                 return Ok(());
             }

@@ -137,7 +137,7 @@ fn timers_repeat_take_variables_and_start_processes() {
     let waiting = app(&event("Catch", "t", "Duration:${delay}"), "s>t>e");
     let ended = waiting.run("run app", input(&[(0, "StartProcess", r#""delay":"PT1H""#), LATER])).exits(0);
     assert_eq!(ended.column("time"), json!(["2026-01-01T01:00:00.000Z"]));
-    waiting.run("run app", input(&[START])).exits(1).says("the variable `delay` is not text");
+    waiting.run("run app", input(&[START])).exits(1).says("the variable `delay` is not set, or is not text");
     let started = app(&event("start", "s", "Cycle:R/PT1H"), "s>e")
         .run("run app", input(&[(0, "Tick", ""), LATER]))
         .exits(0);

@@ -38,9 +38,7 @@ fn each_operation_needs_its_role_and_no_secret_is_logged() {
                     | "/ws/eventing" | "/v1/feeds/id",
                 ) => &["UNKNOWN", "OPS", "WRITER", "READER", "TRUCKS"],
                 ("GET", "/v1/access") | (_, "/v1/session") => &["OPS", "WRITER", "READER", "TRUCKS"],
-                ("POST", "/v1/events" | "/v1/processes/name/instances/key/tasks/task") => {
-                    &["OPS", "WRITER", "TRUCKS"]
-                }
+                ("POST", "/v1/events") => &["OPS", "WRITER", "TRUCKS"],
                 ("GET", "/v1/events" | "/v1/events/id" | "/v1/stream" | "/v1/clock" | "/v1/correlations")
                 | ("POST", "/v1/query" | "/ws/eventing") => &["OPS", "READER", "TRUCKS"],
                 _ if path.starts_with("/v1/subscriptions") => &["OPS", "READER", "TRUCKS"],
@@ -52,7 +50,10 @@ fn each_operation_needs_its_role_and_no_secret_is_logged() {
                     | "/v1/registry/users"
                     | "/v1/registry/users/user",
                 ) => &["OPS"],
-                ("POST", "/v1/invoke" | "/v1/registry/events") => &["OPS", "WRITER"],
+                (
+                    "POST",
+                    "/v1/invoke" | "/v1/registry/events" | "/v1/processes/name/instances/key/tasks/task",
+                ) => &["OPS", "WRITER"],
                 _ if method != "GET"
                     && (path.starts_with("/v1/registry/services")
                         || path.starts_with("/v1/registry/revisions")) =>

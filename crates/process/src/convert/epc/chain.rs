@@ -171,7 +171,7 @@ impl Converter<'_> {
         for given in xml::children(element, "attribute") {
             let name = attribute(given, "typeRef").unwrap_or_default().to_lowercase();
             let Some(meant) =
-                eventlets_model::nearest(&name, ours.clone()).or(ours.clone().find(|it| *it == name))
+                ours.clone().find(|it| *it == name).or_else(|| eventlets_model::nearest(&name, ours.clone()))
             else {
                 continue;
             };

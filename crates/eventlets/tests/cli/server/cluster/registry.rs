@@ -28,7 +28,7 @@ fn another_node_takes_over_without_a_gap_or_a_double() {
     let mut counted = Pulled::new(&keeper, json!({ "epl": "select count(*) as n from R" }));
     let mut got = Pulled::new(&other, json!({ "filter": "type = 'Got'" }));
     offer(&other, "S", json!({}), json!({ "endpoint": mock.url() }));
-    other.send("GET", &format!("{SERVICES}/T"), "").is_problem(404, "did you mean `S`?");
+    other.send("GET", &format!("{SERVICES}/T"), "").is_problem(404, "no service `T`");
     assert_eq!(other.send("POST", "/v1/invoke?service=S", "{}").is(200)["by"], "S");
     other.publish(Value::from_iter((0..20).map(|id| json!({ "type": "Ask", "id": id }))));
     assert_eq!(got.column(&keeper, "by", 20), Value::from_iter(["S"; 20]));
