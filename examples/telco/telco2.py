@@ -1,5 +1,6 @@
 """TELCO2's number porting: an older revision over SOAP, and a newer one over REST that can be slowed down."""
 
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -38,8 +39,13 @@ class Porting(BaseHTTPRequestHandler):
         pass
 
 
-def start() -> str:
+def start(port: int = 0) -> str:
     """Returns its URL."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Porting)
+    server = ThreadingHTTPServer(("127.0.0.1", port), Porting)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}"
+
+
+if __name__ == "__main__":
+    print(start(int(sys.argv[1])), flush=True)
+    threading.Event().wait()

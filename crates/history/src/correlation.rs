@@ -35,6 +35,14 @@ impl CorrelationSet {
         BUILT_IN.into_iter().filter_map(set).collect()
     }
 
+    pub fn is_of_registry(&self) -> bool {
+        let is_it = |(_, attribute, kind): &(_, &str, &str)| {
+            matches!(&self.attributes[..], [only] if only.as_str() == *attribute)
+                && self.filter.text().contains(kind)
+        };
+        BUILT_IN.iter().any(is_it)
+    }
+
     /// Ids compare as keys do, so `42` is also `"42"`.
     pub fn has(&self, event: Event<'_>, id: &str) -> bool {
         let is_it =

@@ -2,38 +2,44 @@
 
 use eventlets_markup::xml::{self, Tag};
 use eventlets_model::time::format_instant;
-use eventlets_model::{Block, Event, Fields, Typing, Value, json};
+use eventlets_model::{Block, Event, Field, Fields, Typing, Value, json};
 
 use crate::{Notification, Subscription};
 
 /// That of events that did not come as XML.
 pub const EVENTS: &str = "urn:eventlets:events";
 
-fn children(fields: Fields<'_>) -> Vec<Tag> {
+fn elements(field: Field<'_>) -> Vec<Tag> {
     fn of(name: &str, value: Value<'_>) -> Vec<Tag> {
         match value {
             Value::Null => Vec::new(),
             Value::Array(items) => items.iter().flat_map(|item| of(name, item)).collect(),
-            Value::Object(fields) => vec![Tag::new(name).holding(children(fields))],
+            Value::Object(fields) => {
+                vec![Tag::new(name).holding(fields.iter().flat_map(elements).collect::<Vec<_>>())]
+            }
             Value::Text(text) => vec![Tag::new(name).text(text)],
             other => vec![Tag::new(name).text(other)],
         }
     }
-    fields
-        .iter()
-        .filter(|field| !field.name().starts_with('$'))
-        .flat_map(|field| of(&xml::as_name(field.name()), field.value()))
-        .collect()
+    if field.name().starts_with('$') { Vec::new() } else { of(&xml::as_name(field.name()), field.value()) }
 }
 
 /// Its `source` if that is well-formed by itself. Otherwise an element named by its type, with one for each attribute.
 pub(crate) fn as_element(event: Event<'_>, source: Option<&str>) -> Tag {
     let own = source.and_then(|text| Some(xml::copy(xml::parse("", text).ok()?.root_element())));
-    own.map(|text| Tag::verbatim(&text)).unwrap_or_else(|| {
-        Tag::new(&xml::as_name(event.type_name().unwrap_or("Event")))
-            .with("xmlns", EVENTS)
-            .holding(children(event.fields()))
-    })
+    own.map(|text| Tag::verbatim(&text))
+        .unwrap_or_else(|| as_type(event, event.type_name().unwrap_or("Event")))
+}
+
+/// As if it had that type.
+pub(crate) fn as_type(event: Event<'_>, name: &str) -> Tag {
+    let child = |field: Field<'_>| match field.name() {
+        "type" if event.type_name().is_some() => vec![Tag::new("type").text(name)],
+        _ => elements(field),
+    };
+    Tag::new(&xml::as_name(name))
+        .with("xmlns", EVENTS)
+        .holding(event.fields().iter().flat_map(child).collect::<Vec<_>>())
 }
 
 impl Notification {

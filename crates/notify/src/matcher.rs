@@ -2,9 +2,10 @@
 
 use eventlets_expr::{Filter, PredicateIndex};
 use eventlets_markup::soap::{self, SOAP_12};
-use eventlets_model::{Block, Event, Typing, xml};
+use eventlets_markup::xml::Tag;
+use eventlets_model::{Block, Event, Typing, family, xml};
 
-use crate::formats::as_element;
+use crate::formats::{as_element, as_type};
 
 /// Trying a filter costs about this much less than entering it into the index.
 const TRIES_PER_ENTRY: usize = 30;
@@ -30,10 +31,25 @@ struct Group {
     tries: usize,
 }
 
+/// An event as it is, and as each type above its own, which XPath cannot know of.
+struct Forms<'a> {
+    own: (&'a str, Event<'a>),
+    above: &'a [(&'a str, Event<'a>)],
+}
+
+impl Forms<'_> {
+    /// It reads the form of the nearest type that it names.
+    fn pass(&self, filter: &Filter) -> bool {
+        let named =
+            || std::iter::once(&self.own).chain(self.above).find(|(name, _)| filter.text().contains(name));
+        filter.matches(if self.above.is_empty() { self.own.1 } else { named().unwrap_or(&self.own).1 })
+    }
+}
+
 impl Group {
     fn find(
         &mut self,
-        event: Event<'_>,
+        forms: &Forms<'_>,
         candidates: &mut Vec<u32>,
         visit: &mut impl FnMut(u32, &dyn Fn() -> bool),
     ) {
@@ -45,14 +61,19 @@ impl Group {
             (self.index, self.freed, self.tries) = (PredicateIndex::new(&Vec::from_iter(all)), 0, 0);
             self.loose.clear();
         }
-        self.index.candidates(event, candidates);
-        if !self.loose.is_empty() {
+        self.index.candidates(forms.own.1, candidates);
+        if !(self.loose.is_empty() && forms.above.is_empty()) {
+            for (_, event) in forms.above {
+                let mut more = Vec::new();
+                self.index.candidates(*event, &mut more);
+                candidates.append(&mut more);
+            }
             candidates.extend(&self.loose);
             candidates.sort_unstable();
             candidates.dedup();
         }
         for &slot in candidates.iter() {
-            visit(slot, &|| self.filters[slot as usize].iter().any(|filter| filter.matches(event)));
+            visit(slot, &|| self.filters[slot as usize].iter().any(|filter| forms.pass(filter)));
         }
     }
 }
@@ -97,28 +118,28 @@ impl Matcher {
             .zip(groups)
             .filter(|(_, it)| it.count > 0)
         {
-            let seen = match view {
-                View::Fields => Some(event),
-                View::Element if event.tree().is_some() => Some(event),
-                _ => render(event, view, rendered),
-            };
-            seen.into_iter().for_each(|seen| group.find(seen, candidates, &mut visit));
+            if view == View::Fields || view == View::Element && event.tree().is_some() {
+                group.find(&Forms { own: ("", event), above: &[] }, candidates, &mut visit);
+                continue;
+            }
+            let own = event.type_name().unwrap_or_default();
+            let above = || family::with_ancestors(own).skip(1);
+            rendered.clear();
+            let mut elements = std::iter::once(as_element(event, event.tree().map(|_| event.raw())))
+                .chain(above().map(|name| as_type(event, name)));
+            if elements.all(|element| render(element, view, rendered)) {
+                let above = Vec::from_iter(above().zip(rendered.events().skip(1)));
+                group.find(&Forms { own: (own, rendered.event(0)), above: &above }, candidates, &mut visit);
+            }
         }
     }
 }
 
-/// `None` for one that nests too deep.
-fn render<'a>(event: Event<'_>, view: View, block: &'a mut Block) -> Option<Event<'a>> {
-    let (element, mut text) = (as_element(event, event.tree().map(|_| event.raw())), String::new());
+/// Adds it to the block, unless it nests too deep.
+fn render(element: Tag, view: View, block: &mut Block) -> bool {
+    let mut text = String::new();
     if view == View::Envelope { soap::envelope_of(SOAP_12, Vec::new(), Some(element)) } else { element }
         .write(0, &mut text);
-    block.clear();
-    xml::decode(
-        text.trim_end(),
-        &Typing::default(),
-        &xml::Options { tree: true, ..Default::default() },
-        block,
-    )
-    .ok()?;
-    block.last()
+    let options = xml::Options { tree: true, ..Default::default() };
+    xml::decode(text.trim_end(), &Typing::default(), &options, block).is_ok()
 }

@@ -11,6 +11,7 @@ use crate::given::{Members, members};
 use crate::table::Entity;
 use crate::{Blame, Bound, Failure, Registry};
 
+const MEASURED: [&str; 2] = ["ResponseTime", "Availability"];
 const KEPT_SAMPLES: usize = 20;
 const SAMPLE_AGE_MS: Millis = 300_000;
 /// Real calls give a `QoSEvent` at most this often.
@@ -23,6 +24,7 @@ pub(crate) struct Quality {
     samples: VecDeque<(Millis, Option<f64>)>,
     /// What was reported from outside. It goes before what was measured.
     reported: Members,
+    reported_at: Millis,
     /// When it last failed, while it is unavailable.
     pub failed: Option<Millis>,
     published: Millis,
@@ -71,8 +73,13 @@ impl Registry {
             "Available": quality.failed.is_none(),
             "Samples": samples.len(),
         }));
-        figures.extend(quality.reported.clone());
-        (!(samples.is_empty() && quality.reported.is_empty())).then_some(figures)
+        // Else one report could keep a revision from the calls that would correct it.
+        let stands = |name: &str| quality.reported_at >= since || !MEASURED.contains(&name);
+        let reported =
+            Members::from_iter(quality.reported.clone().into_iter().filter(|(name, _)| stands(name)));
+        let is_known = !(samples.is_empty() && reported.is_empty());
+        figures.extend(reported);
+        is_known.then_some(figures)
     }
 
     pub(crate) fn quality_facts(&self, id: u64) -> Members {
@@ -104,7 +111,7 @@ impl Registry {
         if failure.is_some() || response_ms.is_some() {
             quality.samples.push_back((now, response_ms.filter(|_| failure.is_none())));
             quality.samples.drain(..quality.samples.len().saturating_sub(KEPT_SAMPLES));
-            quality.reported.retain(|name, _| !["ResponseTime", "Availability"].contains(&name.as_str()));
+            quality.reported.retain(|name, _| !MEASURED.contains(&name.as_str()));
             quality.is_unpublished = true;
         }
         self.set_availability(id, failure.map(|it| it.cause.as_str()));
@@ -146,7 +153,9 @@ impl Registry {
     }
 
     pub(crate) fn note_report(&mut self, id: u64, figures: Members, token: &str) {
-        self.quality_of(id).into_iter().for_each(|quality| quality.reported = figures.clone());
+        let now = self.now;
+        let Some(quality) = self.quality_of(id) else { return };
+        (quality.reported, quality.reported_at) = (figures, now);
         self.publish_quality(id, "report", self.token_facts(token));
     }
 
@@ -177,5 +186,22 @@ impl Registry {
     /// For [`Bound::probe`].
     pub fn probe_target(&self, revision: u64) -> Option<Bound> {
         self.bound(revision, None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::revisions::Revision;
+
+    #[test]
+    fn a_reported_response_time_ages_as_a_measured_one_does() {
+        let mut registry = Registry::default();
+        registry.revisions.put(1, Revision::default());
+        registry.note_report(1, members(json!({ "ResponseTime": 900, "Accuracy": 1 })), "");
+        assert_eq!(registry.figures(1).unwrap()["ResponseTime"], 900);
+        registry.set_time(SAMPLE_AGE_MS + 1, 0);
+        let figures = registry.figures(1).unwrap();
+        assert_eq!((&figures["ResponseTime"], &figures["Accuracy"]), (&json!(null), &json!(1)));
     }
 }

@@ -76,7 +76,10 @@ impl<T: Entity> Table<T> {
     pub fn find(&self, text: &str) -> Result<(u64, &T)> {
         let id = text.parse().ok().or_else(|| self.named(text));
         id.and_then(|id| Some((id, self.get(id)?))).ok_or_else(|| {
-            let hint = did_you_mean(text, self.by_name.keys().take(1000).map(String::as_str));
+            let hint = did_you_mean(
+                text,
+                self.by_name.keys().take(1000).map(String::as_str).filter(|name| !name.starts_with('(')),
+            );
             Refusal(Cause::NotFound, format!("the registry has no {} `{}`{hint}", T::KIND, excerpt(text)))
         })
     }

@@ -51,6 +51,10 @@ impl Registry {
         let (id, is_same) = (known.map(|(id, _)| id), known.is_some_and(|(_, known)| *known == user));
         self.users.check_name(&user.name, id)?;
         check_size("a user", &user)?;
+        if let Some(email) = &user.email {
+            eventlets_connect::check_mailbox(email)
+                .map_err(|cause| crate::invalid(format!("`email` {cause}")))?;
+        }
         if let Some(token) =
             user.token.as_ref().filter(|_| known.is_none_or(|(_, known)| known.token != user.token))
         {

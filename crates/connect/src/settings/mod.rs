@@ -144,7 +144,11 @@ impl Settings {
 
     fn parse_without_bom(text: &str) -> Result<Self, Mistake> {
         let file: WrittenFile = toml::from_str(text).map_err(|error| Mistake {
-            message: error.message().trim_end().replace("unknown field", "unknown key"),
+            message: error
+                .message()
+                .trim_end()
+                .replace("unknown field", "unknown key")
+                .replace("expected i64", "expected a whole number"),
             offset: error.span().map_or(0, |span| span.start),
         })?;
         Ok(Self {

@@ -135,6 +135,9 @@ impl WrittenRelay {
 
 impl WrittenCorrelation {
     pub fn check(self, name: &Text) -> Result<Correlation, Mistake> {
+        if ["user", "service", "revision", "qos", "category"].contains(&name.get_ref().as_str()) {
+            return Err(at(name, format!("the registry has a correlation set {name}; choose another name")));
+        }
         if self.attributes.is_empty() {
             return Err(at(name, format!("{name} needs at least one of `attributes`")));
         }

@@ -55,6 +55,9 @@ test("each role sees what it may use", async ({ page, machine }) => {
     "Events",
     "Dead letters",
     "Policies",
+    "Processes",
+    "Services",
+    "Subscriptions",
     "Versions",
   ]);
   await expect(page.getByRole("main").getByRole("button")).toHaveText(["Search", ""]);

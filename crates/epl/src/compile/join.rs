@@ -35,7 +35,7 @@ impl Binder<'_> {
                     "match_recognize cannot be part of a join"
                 }
                 _ if streams > 1 && !has_window && !stream.is_unidirectional && !self.is_table(source) => {
-                    "a stream of a join needs a window, such as #time(1 min) or #lastevent, or else `unidirectional`. To join a table, check its name, and give `query` an --app"
+                    "a stream of a join needs a window, such as #time(1 min) or #lastevent, or else `unidirectional`. If it is a table, check its name: `eventlets query` has tables only with --app, a search only for admins, and a subscription none"
                 }
                 _ => "",
             };

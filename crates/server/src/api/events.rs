@@ -53,6 +53,9 @@ fn correlation(call: &Call) -> Result<Option<(CorrelationSet, String)>, Problem>
         call.text("id"),
     ) {
         (None, None) => Ok(None),
+        (Some(set), Some(id)) if set.is_of_registry() && id.parse::<u64>().is_err() => {
+            Err(Problem::bad_request("in the registry's correlation sets, `id` is a number, and not a name"))
+        }
         (set, id) => {
             set.zip(id).map(Some).ok_or_else(|| Problem::bad_request("`correlation` and `id` go together"))
         }

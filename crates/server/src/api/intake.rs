@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use eventlets_gate::Grant;
+use eventlets_gate::{Grant, Role};
 use eventlets_input::{Body, BodyReader, Decoded, Format};
-use eventlets_model::{Value, excerpt};
+use eventlets_model::{Event, Value, excerpt, family};
 use eventlets_node::{Idempotency, LetterCause, Receipt};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -174,6 +174,13 @@ fn idempotency(call: &Call, body: &[u8]) -> Result<Option<Idempotency>, Problem>
     }))
 }
 
+fn poses_as_registry(event: Event<'_>) -> bool {
+    event
+        .type_name()
+        .is_some_and(|name| name.ends_with("Event") && family::is_a(name, family::REGISTRY_EVENT))
+        && event.get("SeqNum").is_some()
+}
+
 fn prepare(
     shared: &Shared,
     body: Vec<u8>,
@@ -190,6 +197,17 @@ fn prepare(
     );
     let Body { decoded: Decoded { block, rejects, doubts, .. }, mut notes, layout } =
         read.map_err(Problem::bad_request)?;
+    if grant.as_ref().is_some_and(|grant| !grant.has(Role::Admin))
+        && let Some(event) = block.events().find(|event| poses_as_registry(*event))
+    {
+        let line = event.origin().line;
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            format!(
+                "the event on line {line} has a type of the registry and a `SeqNum`, as only the registry's own do; none was taken"
+            ),
+        ));
+    }
     if let Some(grant) = grant.filter(|grant| grant.is_limited())
         && let Some(event) =
             block.events().find(|event| !grant.allows_type(event.get("type").and_then(Value::as_text)))

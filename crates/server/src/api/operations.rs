@@ -119,7 +119,7 @@ operations! {
         |call| at_desk(call, |call, desk| registry::delete(call, desk, |all, category, _| all.delete_category(category)));
     listServices: GET "/v1/registry/services" ["limit", "cursor"] ReadState "" -> "ServicePage", "Lists the services, and the eventlets",
         |call| at_desk(call, |call, desk| registry::list(call, desk, "services", |all, after| Box::new(all.services(after))));
-    addService: POST "/v1/registry/services" [] Act "NewService" -> "Service", "Publishes a service (201)",
+    addService: POST "/v1/registry/services" ["endpoint"] Act "NewService" -> "Service", "Publishes a service (201)",
         |call| at_desk(call, registry::add_service);
     getService: GET "/v1/registry/services/{service}" [] ReadState "" -> "Service", "Gives a service, with its revisions",
         |call| at_desk(call, |call, desk| registry::get(call, desk, Registry::service));
@@ -127,7 +127,7 @@ operations! {
         |call| at_desk(call, |call, desk| registry::change(call, desk, Registry::change_service));
     deleteService: DELETE "/v1/registry/services/{service}" [] Act "" -> "", "Deletes a service, with its revisions",
         |call| at_desk(call, |call, desk| registry::delete(call, desk, Registry::delete_service));
-    addRevision: POST "/v1/registry/services/{service}/revisions" [] Act "NewRevision" -> "Revision", "Publishes a revision (201)",
+    addRevision: POST "/v1/registry/services/{service}/revisions" ["endpoint"] Act "NewRevision" -> "Revision", "Publishes a revision (201)",
         |call| at_desk(call, registry::add_revision);
     findRevisions: GET "/v1/registry/revisions" ["service", "category", "tag", "where", "inactive", "limit", "cursor"] ReadState "" -> "RevisionPage",
         "Queries the registry by metadata and quality", |call| at_desk(call, registry::query);

@@ -106,12 +106,20 @@ async fn read_new<T: Send + 'static>(
 ) -> Result<T, Problem> {
     let (body, shared) = (call.bytes(MAX_BODY_BYTES, |_| Ok(())).await?, call.shared.clone());
     let (token, is_admin, deployed) = (call.token().to_owned(), call.is_admin(), shared.deployed());
+    let endpoint = call.text("endpoint");
     let work = move || {
         let start = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii().first();
-        let given =
-            matches!(start, None | Some(b'{' | b'[')).then(|| from_json::<Value>(&body)).transpose()?;
+        let start =
+            start.ok_or_else(|| Problem::bad_request("the body is empty; send JSON, OpenAPI or WSDL"))?;
+        let given = matches!(start, b'{' | b'[' | b'/').then(|| from_json::<Value>(&body)).transpose()?;
         let given = given.filter(|it| it.get("openapi").is_none() && it.get("swagger").is_none());
-        let (is_document, mut new) = (given.is_none(), read(given.unwrap_or_else(|| around(json!({}))))?);
+        if given.is_some() && endpoint.is_some() {
+            return Err(Problem::bad_request(
+                "the parameter `endpoint` goes with a document alone; in JSON it is a member",
+            ));
+        }
+        let (is_document, mut new) =
+            (given.is_none(), read(given.unwrap_or_else(|| around(json!({ "endpoint": endpoint }))))?);
         let Some(revision) = revision_of(&mut new) else { return Ok(new) };
         if let Some(url) = revision.document_url() {
             Actor { token: &token, is_admin, may_reach: &|address| deployed.outbound.allows(address) }

@@ -69,7 +69,7 @@ function RevisionCard({ service, revision, reload }: Props & { revision: Revisio
   return (
     <Card title="Revision" actions={actions}>
       <Failure error={action.error} />
-      <Facts
+      <div class="padded"><Facts
         facts={[
           ["Name", <bdi key="name">{revisionName(revision)}</bdi>],
           ["Id", revision.id],
@@ -84,7 +84,7 @@ function RevisionCard({ service, revision, reload }: Props & { revision: Revisio
           ["Probed", revision.probe && `every ${revision.probe.every}`],
           ["Metadata", metadataOf(revision)],
         ]}
-      />
+      /></div>
       {isTagging && (
         <Dialog
           title={`Tag ${revisionName(revision)}`}
@@ -151,7 +151,7 @@ function Details({ service, reload }: Props): VNode {
     >
       <Failure error={action.error} />
       <Card title="Revisions">
-        <Facts
+        <div class="padded"><Facts
           inline
           facts={[
             ["Kind", service.kind],
@@ -160,7 +160,7 @@ function Details({ service, reload }: Props): VNode {
             ["Owner", owner && [owner.name, owner.company].filter(Boolean).join(", ")],
             ["Metadata", metadataOf(service)],
           ]}
-        />
+        /></div>
         {chosen ? (
           <RevisionGraph service={service} chosen={chosen} />
         ) : (

@@ -37,7 +37,7 @@ function Row({
       </td>
       <td class="number">{count(revisions.length)}</td>
       <td>
-        <Status status={active && newest ? statusOf(newest) : "inactive"} />
+        {active && revisions.length === 0 ? <span class="muted">no revision</span> : <Status status={active && newest ? statusOf(newest) : "inactive"} />}
       </td>
       <td>{newest && qualityText(newest)}</td>
     </tr>
@@ -79,7 +79,7 @@ export function ServicesPage(): VNode {
                   "Owner",
                   "Revisions#",
                   "Status",
-                  "Newest active revision",
+                  "Quality",
                 ]}
               >
                 {items.map((service) => (

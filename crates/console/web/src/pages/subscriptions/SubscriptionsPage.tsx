@@ -16,7 +16,7 @@ import { EXPIRY_FIELD, SubscribeDialog } from "./SubscribeDialog";
 
 type Command = { verb: "Renew" | "Delete"; subscription: Subscription };
 
-const nameOf = ({ name, id }: Subscription): string => clip(name ?? id, 40);
+const nameOf = ({ name, id }: Subscription): string => (name ? clip(name, 40) : id.slice(0, 8));
 
 function Row({
   subscription,
@@ -34,7 +34,7 @@ function Row({
   const [text, trouble] = [epl ?? filter, end?.detail ?? error];
   return (
     <tr>
-      <th scope="row">
+      <th scope="row" class="wraps">
         <bdi title={subscription.id}>{nameOf(subscription)}</bdi>
         {owner && (
           <div class="muted">

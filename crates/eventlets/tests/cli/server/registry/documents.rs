@@ -142,3 +142,17 @@ fn a_document_that_cannot_be_used_says_why() {
     }
     assert_eq!(server.get(SERVICES)["services"], json!([]));
 }
+
+#[test]
+fn a_document_without_an_address_takes_one_as_a_parameter() {
+    let folder = Folder::new();
+    let server = Server::start(&folder, "");
+    let document =
+        std::fs::read_to_string(crate::support::repository().join("examples/telco/porting.yaml")).unwrap();
+    server.send("POST", SERVICES, document.clone()).is_problem(400, "give `endpoint`");
+    server.send("POST", SERVICES, "").is_problem(400, "the body is empty");
+    let service = server.send("POST", &format!("{SERVICES}?endpoint={}", super::UNCALLED), document).is(201);
+    assert_eq!(service["revisions"][0]["endpoint"], super::UNCALLED);
+    server.send("GET", "/v1/events?correlation=service&id=NumberPorting", "").is_problem(400, "not a name");
+    server.send("POST", "/v1/registry/users", r#"{"name":"ann","email":"ann"}"#).is_problem(400, "`email`");
+}

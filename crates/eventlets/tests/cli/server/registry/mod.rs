@@ -132,6 +132,7 @@ fn in_the_telco_case_a_revision_slows_down_and_the_caller_moves_to_another() {
             .clone()
     };
     assert_eq!((&of(6, "v1")["kept"], &of(6, "v1")["availability"]), (&json!(true), &json!(1)));
+    assert_eq!(of(6, "v2")["kept"], false);
     assert!(of(6, "v2")["averageMs"].as_f64() > of(6, "v1")["averageMs"].as_f64());
     let bill = |revision| ["provider", "calls", "cents"].map(|name| of(7, revision)[name].clone());
     assert_eq!(json!([bill("v1"), bill("v2")]), json!([["TELCO2", 1, 12], ["TELCO2", 2, 18]]));

@@ -216,3 +216,35 @@ fn the_subscribers_rights_of_the_day_decide_what_is_seen() {
     let server = guarded(&folder, "", &tokens);
     assert_eq!(of_all.column(&holders(&server)[1], "type", 2), json!(["Secret", "R"]));
 }
+
+#[test]
+fn xpath_on_a_parent_type_gets_its_children() {
+    let folder = Folder::new();
+    let server = Server::start(&folder, "");
+    let filters =
+        ["/VersioningEvent[Revision/Name = 'b']", "/*[type = 'VersioningEvent' and Revision/Name = 'b']"];
+    let mut parents = filters.map(|filter| Pulled::new(&server, json!({ "filter": filter })));
+    let mut others = Pulled::new(&server, json!({ "filter": "/*[not(self::VersioningEvent)]" }));
+    for name in ["a", "b"] {
+        super::offer(&server, name, json!({}), json!({ "name": name, "endpoint": super::UNCALLED }));
+    }
+    for parent in &mut parents {
+        let first = parent.take(&server, 1).remove(0);
+        assert_eq!(
+            (&first["type"], &first["Revision"]["Name"]),
+            (&json!("RevisionPublishedEvent"), &json!("b"))
+        );
+    }
+    assert_eq!(others.column(&server, "type", 2), json!(["ServicePublishedEvent", "ServicePublishedEvent"]));
+}
+
+#[test]
+fn a_publisher_cannot_pass_for_the_registry() {
+    let folder = Folder::new();
+    let server = guarded(&folder, "", &["SENDER=publish"]);
+    let sender = server.holding(&secret("SENDER"));
+    sender
+        .send("POST", "/v1/events", r#"{"type":"ServiceInvokedEvent","SeqNum":1}"#)
+        .is_problem(403, "`SeqNum`");
+    sender.publish(json!([{ "type": "ServiceInvokedEvent" }, { "type": "OwnEvent", "SeqNum": 1 }]));
+}
