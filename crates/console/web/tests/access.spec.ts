@@ -70,7 +70,7 @@ test("each role sees what it may use", async ({ page, machine }) => {
   await page.goto(`${server.url}/#/`);
   await button(page, "Sign out").click();
   await signIn(page, "ALERTS");
-  await expect(pages(page)).toHaveText(["Events"]);
+  await expect(pages(page)).toHaveText(["Events", "Subscriptions"]);
   await expect(rows(page, "Events found").getByRole("rowheader")).toHaveText(["TooWarm"]);
 
   await button(page, "Sign out").click();

@@ -107,7 +107,8 @@ export function Attributes({ fields, omit = [] }: { fields: Fields; omit?: strin
     <span class="attributes">
       {shown.slice(0, 12).map(([name, value]) => (
         <span key={name}>
-          <bdi class="name">{clip(name, 40)}</bdi> <Value value={value} length={typeof value === "object" ? 48 : 80} />{" "}
+          <bdi class="name">{clip(name, 40)}</bdi>{" "}
+          <Value value={value} length={typeof value === "object" ? 48 : 80} />{" "}
         </span>
       ))}
       {shown.length > 12 && <span class="muted">and {count(shown.length - 12)} more</span>}

@@ -69,22 +69,24 @@ function RevisionCard({ service, revision, reload }: Props & { revision: Revisio
   return (
     <Card title="Revision" actions={actions}>
       <Failure error={action.error} />
-      <div class="padded"><Facts
-        facts={[
-          ["Name", <bdi key="name">{revisionName(revision)}</bdi>],
-          ["Id", revision.id],
-          ["Status", <Status key="status" status={statusOf(revision)} />],
-          ["Quality", qualityText(revision)],
-          ["Branch", revision.branch],
-          ["Tags", tags.length > 0 && <span class="row wrap">{tags}</span>],
-          ["Published", <Time key="time" time={revision.published} />],
-          ["Endpoint", revision.endpoint],
-          ["Protocol", revision.protocol],
-          ["Operations", revision.operations.join(", ")],
-          ["Probed", revision.probe && `every ${revision.probe.every}`],
-          ["Metadata", metadataOf(revision)],
-        ]}
-      /></div>
+      <div class="padded">
+        <Facts
+          facts={[
+            ["Name", <bdi key="name">{revisionName(revision)}</bdi>],
+            ["Id", revision.id],
+            ["Status", <Status key="status" status={statusOf(revision)} />],
+            ["Quality", qualityText(revision)],
+            ["Branch", revision.branch],
+            ["Tags", tags.length > 0 && <span class="row wrap">{tags}</span>],
+            ["Published", <Time key="time" time={revision.published} />],
+            ["Endpoint", revision.endpoint],
+            ["Protocol", revision.protocol],
+            ["Operations", revision.operations.join(", ")],
+            ["Probed", revision.probe && `every ${revision.probe.every}`],
+            ["Metadata", metadataOf(revision)],
+          ]}
+        />
+      </div>
       {isTagging && (
         <Dialog
           title={`Tag ${revisionName(revision)}`}
@@ -151,16 +153,18 @@ function Details({ service, reload }: Props): VNode {
     >
       <Failure error={action.error} />
       <Card title="Revisions">
-        <div class="padded"><Facts
-          inline
-          facts={[
-            ["Kind", service.kind],
-            ["Description", service.description],
-            ["Category", service.category?.name],
-            ["Owner", owner && [owner.name, owner.company].filter(Boolean).join(", ")],
-            ["Metadata", metadataOf(service)],
-          ]}
-        /></div>
+        <div class="padded">
+          <Facts
+            inline
+            facts={[
+              ["Kind", service.kind],
+              ["Description", service.description],
+              ["Category", service.category?.name],
+              ["Owner", owner && [owner.name, owner.company].filter(Boolean).join(", ")],
+              ["Metadata", metadataOf(service)],
+            ]}
+          />
+        </div>
         {chosen ? (
           <RevisionGraph service={service} chosen={chosen} />
         ) : (

@@ -37,7 +37,11 @@ function Row({
       </td>
       <td class="number">{count(revisions.length)}</td>
       <td>
-        {active && revisions.length === 0 ? <span class="muted">no revision</span> : <Status status={active && newest ? statusOf(newest) : "inactive"} />}
+        {active && revisions.length === 0 ? (
+          <span class="muted">no revision</span>
+        ) : (
+          <Status status={active && newest ? statusOf(newest) : "inactive"} />
+        )}
       </td>
       <td>{newest && qualityText(newest)}</td>
     </tr>
@@ -72,15 +76,7 @@ export function ServicesPage(): VNode {
             items.length > 0 ? (
               <Table
                 label="Services"
-                columns={[
-                  "Name",
-                  "Kind",
-                  "Category",
-                  "Owner",
-                  "Revisions#",
-                  "Status",
-                  "Quality",
-                ]}
+                columns={["Name", "Kind", "Category", "Owner", "Revisions#", "Status", "Quality"]}
               >
                 {items.map((service) => (
                   <Row key={service.id} service={service} />
