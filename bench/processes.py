@@ -86,5 +86,10 @@ def measure(instances: int, rounds: int) -> None:
     peaks = [kibibytes / 1024, serve(orders(instances, False), instances)[1]]
     table(
         ["Peak memory ÷ 1 GiB (target at most 1)", "`run`", "`serve`"],
-        [[f"{instances:,} waiting at a user task with a timer", *(f"**{mib / 1024:.2f}**; {mib:.0f} MiB" for mib in peaks)]],
+        [
+            [
+                f"{instances:,} waiting at a user task with a timer",
+                *(f"**{mib / 1024:.2f}**; {mib:.0f} MiB" for mib in peaks),
+            ]
+        ],
     )

@@ -89,6 +89,11 @@ def measure(events: int, rounds: int) -> None:
     rates(events // 2, rounds)
     small, large = search_seconds(events // 100), search_seconds(events)
     table(
-        ["Search by correlation id", "large ÷ small (target at most 3)", f"{events // 100:,} events", f"{events:,} events"],
+        [
+            "Search by correlation id",
+            "large ÷ small (target at most 3)",
+            f"{events // 100:,} events",
+            f"{events:,} events",
+        ],
         [[f"median of {SEARCHES}", f"**{large / small:.2f}**", f"{small * 1000:.2f} ms", f"{large * 1000:.2f} ms"]],
     )

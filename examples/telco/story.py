@@ -47,7 +47,9 @@ def main() -> None:
     for name in ("TELCO1", "TELCO2"):
         call("/v1/registry/users", {"name": name.lower(), "company": name})
     call("/v1/registry/categories", {"name": "Porting"})
-    news = Subscription("New revisions", epl="select * from RevisionPublishedEvent where Service.Owner.Company = 'TELCO2'")
+    news = Subscription(
+        "New revisions", epl="select * from RevisionPublishedEvent where Service.Owner.Company = 'TELCO2'"
+    )
     ported = Subscription("Ported numbers", filter="type = 'Ported'")
     rebound = Subscription("Rebindings", filter="type = 'ProxyRebindingEvent' AND Reason <> 'first'")
 
@@ -74,7 +76,10 @@ def main() -> None:
     tell("rebound", to=rebinding["Revision"]["Name"], reason=rebinding["Reason"])
 
     for report in ("sla", "billing"):
-        tell(report, rows=call("/v1/query?latest=revision", Path(__file__).with_name(f"{report}.epl").read_text())["rows"])
+        tell(
+            report,
+            rows=call("/v1/query?latest=revision", Path(__file__).with_name(f"{report}.epl").read_text())["rows"],
+        )
 
 
 if __name__ == "__main__":

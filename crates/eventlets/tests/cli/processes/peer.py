@@ -47,7 +47,10 @@ def merge(bpel: str) -> list[dict[str, str]]:
     sheet = next(etree.parse(bpel).iter("{http://www.w3.org/1999/XSL/Transform}stylesheet"))
     transform = etree.XSLT(etree.fromstring(etree.tostring(sheet)))
     Path("more.xml").write_text("<m><message><b>3</b><c>4</c></message><reason>stopped</reason></m>")
-    data, more = etree.fromstring("<data><a>1</a><b>2</b></data>"), f"document('{Path('more.xml').resolve().as_uri()}')/m/"
+    data, more = (
+        etree.fromstring("<data><a>1</a><b>2</b></data>"),
+        f"document('{Path('more.xml').resolve().as_uri()}')/m/",
+    )
     results = [transform(data, more=more + "message", name="''"), transform(data, more=more + "reason", name="'b'")]
     return [{child.tag: child.text for child in result.getroot()} for result in results]
 

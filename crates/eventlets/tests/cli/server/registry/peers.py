@@ -50,7 +50,9 @@ def smtp(tls: str) -> None:
         return SMTP(Printer(), hostname="localhost", authenticator=log_in, **starttls)
 
     async def serve() -> None:
-        server = await asyncio.get_running_loop().create_server(session, "127.0.0.1", 0, ssl=None if upgrades else context)
+        server = await asyncio.get_running_loop().create_server(
+            session, "127.0.0.1", 0, ssl=None if upgrades else context
+        )
         print(server.sockets[0].getsockname()[1], flush=True)
         await server.serve_forever()
 
@@ -62,7 +64,10 @@ def is_valid(version: str, messages: list[Any]) -> bool:
     folder = Path(os.environ["SCHEMAS"]).resolve()
     if not folder.is_dir():
         return False
-    files = {ENVELOPES[version]: f"soap/soap{version}-envelope.xsd", EVENTING: "ws-eventing/schemas/wiseman/eventing.xsd"}
+    files = {
+        ENVELOPES[version]: f"soap/soap{version}-envelope.xsd",
+        EVENTING: "ws-eventing/schemas/wiseman/eventing.xsd",
+    }
     imports = "".join(f'<import namespace="{name}" schemaLocation="{folder / file}"/>' for name, file in files.items())
     schema = etree.XMLSchema(etree.fromstring(f'<schema xmlns="http://www.w3.org/2001/XMLSchema">{imports}</schema>'))
     for message in messages:
@@ -87,7 +92,9 @@ def eventing(url: str, version: str) -> None:
     own, transport, exchanged = f"http://127.0.0.1:{sink.server_port}", zeep.Transport(), zeep.plugins.HistoryPlugin(50)
     transport.session.trust_env = False
     client = zeep.Client(f"{url}/ws/eventing?wsdl", transport=transport, plugins=[exchanged])
-    source, manager = (client.bind("Eventing", f"{port}Soap{version}") for port in ("EventSource", "SubscriptionManager"))
+    source, manager = (
+        client.bind("Eventing", f"{port}Soap{version}") for port in ("EventSource", "SubscriptionManager")
+    )
     ticket = etree.fromstring('<t:Ticket xmlns:t="urn:t">T&lt;1</t:Ticket>')
 
     def subscribe(path: str) -> Any:  # noqa: ANN401
@@ -111,7 +118,10 @@ def eventing(url: str, version: str) -> None:
     seen["status"] = manager.GetStatusOp(_soapheaders=headers(first))
     publish()
     pushed = [received.get(timeout=60)]
-    seen["notified"] = {"total": pushed[0].findtext(".//{*}total"), "ticket": pushed[0].findtext("{*}Header/{urn:t}Ticket")}
+    seen["notified"] = {
+        "total": pushed[0].findtext(".//{*}total"),
+        "ticket": pushed[0].findtext("{*}Header/{urn:t}Ticket"),
+    }
     manager.UnsubscribeOp(_soapheaders=headers(first))
     try:
         manager.GetStatusOp(_soapheaders=headers(first))
@@ -123,11 +133,17 @@ def eventing(url: str, version: str) -> None:
     subscribe("/broken")
     publish()
     pushed.append(received.get(timeout=60))
-    ends = [client.get_element(f"{{{EVENTING}}}SubscriptionEnd").parse(it.find("{*}Body")[0], client.wsdl.types) for it in pushed[1:]]
+    ends = [
+        client.get_element(f"{{{EVENTING}}}SubscriptionEnd").parse(it.find("{*}Body")[0], client.wsdl.types)
+        for it in pushed[1:]
+    ]
     seen["ends"] = [end.Status.removeprefix(f"{EVENTING}/") for end in ends]
 
     answers = [exchange["received"]["envelope"] for exchange in exchanged._buffer]
-    assert all(it.tag == f"{{{ENVELOPES[version]}}}Envelope" and it.findtext(f".//{{{ADDRESSING}}}Action") for it in answers + pushed)
+    assert all(
+        it.tag == f"{{{ENVELOPES[version]}}}Envelope" and it.findtext(f".//{{{ADDRESSING}}}Action")
+        for it in answers + pushed
+    )
     requests = [exchange["sent"]["envelope"] for exchange in exchanged._buffer]
     print(json.dumps({**seen, "validated": is_valid(version, requests + answers + pushed)}))
 
