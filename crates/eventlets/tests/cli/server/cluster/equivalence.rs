@@ -171,16 +171,18 @@ fn processes_and_their_stream_tasks_spread_over_the_nodes() {
             command
         });
         let read = |file| std::fs::read_to_string(app.join(file)).unwrap();
-        let (input, expected) = (
-            read("input.jsonl"),
-            sorted(read("expected.jsonl").lines().map(|line| untimed(line.parse().unwrap()))),
-        );
+        let events = |file| -> Vec<serde_json::Value> {
+            read(file).lines().map(|line| line.parse().unwrap()).collect()
+        };
+        let (input, expected) = (events("input.jsonl"), events("expected.jsonl"));
+        let second = |event: &serde_json::Value| event["time"].as_str().unwrap()[..19].to_owned();
         // A task's first events can be in the batch that starts it.
-        let lines: Vec<_> = input.lines().collect();
-        for (node, batch) in nodes.iter().cycle().zip([&lines[..7]].into_iter().chain(lines[7..].chunks(1))) {
-            node.publish(batch.join("\n"));
-            node.published();
+        for (node, batch) in nodes.iter().cycle().zip([&input[..7]].into_iter().chain(input[7..].chunks(1))) {
+            // Like a person, who completes a task only once it is open.
+            node.await_published(expected.iter().filter(|event| second(event) < second(&batch[0])).count());
+            node.publish(lines(batch.to_vec()));
         }
+        let expected = sorted(expected.into_iter().map(untimed));
         assert_eq!(
             sorted(nodes[0].await_published(expected.len()).into_iter().map(untimed)),
             expected,
