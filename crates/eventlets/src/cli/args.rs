@@ -33,6 +33,8 @@ pub(super) enum Command {
     Explain(AppArgs),
     /// Print a model, in BPMN or EPML, in another notation
     Convert(ConvertArgs),
+    /// Find the cheapest choice of simple and derived publishers for the required events
+    Plan(super::plan::PlanArgs),
     /// Run an app as a durable server
     #[cfg(feature = "server")]
     Serve(Box<super::serve::ServeArgs>),

@@ -9,6 +9,7 @@ mod demo;
 mod explain;
 mod filter;
 mod load;
+mod plan;
 mod reporter;
 mod run;
 #[cfg(feature = "server")]
@@ -17,7 +18,8 @@ mod summary;
 mod terminal;
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Read};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
@@ -96,6 +98,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         Command::Filter(args) => filter::filter(&args),
         Command::Explain(args) => explain::explain(&compiled, &args).map(|()| 0),
         Command::Convert(args) => convert::convert(&args).map(|()| 0),
+        Command::Plan(args) => plan::plan(&compiled, &args),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::serve(&compiled, *args, Box::new(|_| {})).map(|()| 0),
@@ -129,6 +132,17 @@ fn syntax(has_own_eventlets: bool) -> clap::Command {
             _ => command,
         }),
         false => Cli::command(),
+    }
+}
+
+fn read_file(path: &Path, limit_bytes: usize) -> Result<Vec<u8>, String> {
+    let (shown, mut bytes) = (path.display(), Vec::new());
+    std::fs::File::open(path)
+        .and_then(|file| file.take(limit_bytes as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read {shown}: {error}"))?;
+    match bytes.len() > limit_bytes {
+        true => Err(format!("{shown} is larger than the limit of {} MiB", limit_bytes >> 20)),
+        false => Ok(bytes),
     }
 }
 

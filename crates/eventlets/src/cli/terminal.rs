@@ -3,18 +3,23 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-/// Writes to standard error. Control characters from users' data are shown, not obeyed.
-pub(super) fn say(message: impl Display) {
+/// Control characters from users' data are shown, not obeyed.
+pub(super) fn printable(text: &str) -> String {
     let mut line = String::new();
-    for character in message.to_string().chars() {
+    for character in text.chars() {
         match character {
             '\n' | '\t' => line.push(character),
             _ if character.is_control() => line.extend(character.escape_default()),
             _ => line.push(character),
         }
     }
+    line
+}
+
+/// Writes to standard error.
+pub(super) fn say(message: impl Display) {
     // There is nowhere left to report that standard error is closed.
-    let _ = io::stderr().write_all((line + "\n").as_bytes());
+    let _ = io::stderr().write_all((printable(&message.to_string()) + "\n").as_bytes());
 }
 
 pub(super) fn warning(message: impl Display) {

@@ -5,6 +5,7 @@ mod clock;
 mod contexts;
 mod examples;
 mod failure;
+mod planning;
 mod policies;
 mod processes;
 mod queries;
