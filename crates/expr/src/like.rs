@@ -26,6 +26,16 @@ impl Like {
         Self(pieces)
     }
 
+    /// A regular expression for the same texts, if `.` also matches a line break.
+    pub fn to_regex(&self) -> String {
+        let part = |piece: &Piece| match piece {
+            Piece::Literal(character) => regex_lite::escape(&character.to_string()),
+            Piece::AnyOne => ".".to_owned(),
+            Piece::AnyRun => ".*".to_owned(),
+        };
+        format!("^{}$", String::from_iter(self.0.iter().map(part)))
+    }
+
     /// Backtracks only to the last `%`, so no pattern takes more than length × length steps.
     pub fn matches(&self, text: &str) -> bool {
         let (mut pieces, mut rest) = (&self.0[..], text.chars());

@@ -12,6 +12,7 @@ pub mod eventing;
 mod follower;
 pub mod formats;
 mod matcher;
+pub mod notification;
 mod queue;
 mod subscription;
 mod terms;

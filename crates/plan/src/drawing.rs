@@ -18,7 +18,8 @@ const STYLE: &str = "text{font:13px sans-serif;fill:#1b1f24} rect{stroke:#1b1f24
 fn columns(outcome: &Outcome<'_>) -> Vec<usize> {
     let table = outcome.question.table;
     let derived = |event| table.ways.iter().find(|way| way.event == event && way.kind == Kind::Derived);
-    let ways = Vec::from_iter((0..table.ids.len()).map(|event| outcome.way(event).or_else(|| derived(event))));
+    let ways =
+        Vec::from_iter((0..table.ids.len()).map(|event| outcome.way(event).or_else(|| derived(event))));
     let mut columns: Vec<Option<usize>> = vec![None; ways.len()];
     loop {
         let placed = columns.iter().flatten().count();
@@ -39,14 +40,17 @@ pub fn draw(outcome: &Outcome<'_>) -> String {
         heights[column] += 1;
         [MARGIN[0] + column * PITCH[0], MARGIN[1] + (heights[column] - 1) * PITCH[1]]
     }));
-    let links = BTreeSet::from_iter(table.ways.iter().flat_map(|way| way.needs.iter().map(|&need| (need, way.event))));
+    let links = BTreeSet::from_iter(
+        table.ways.iter().flat_map(|way| way.needs.iter().map(|&need| (need, way.event))),
+    );
     let arrows = links.into_iter().map(|(need, event)| {
         let is_used = outcome.way(event).is_some_and(|way| way.needs.contains(&need));
         let ([x, y], [to_x, to_y]) = (corners[need], corners[event]);
         let (x, y, to_y) = (x + BOX[0], y + BOX[1] / 2, to_y + BOX[1] / 2);
-        Tag::new("path")
-            .with("class", if is_used { "used" } else { "unused" })
-            .with("d", format!("M{x} {y}C{} {y} {} {to_y} {to_x} {to_y}m-8 -4l8 4l-8 4", x + 45, to_x as i64 - 45))
+        Tag::new("path").with("class", if is_used { "used" } else { "unused" }).with(
+            "d",
+            format!("M{x} {y}C{} {y} {} {to_y} {to_x} {to_y}m-8 -4l8 4l-8 4", x + 45, to_x as i64 - 45),
+        )
     });
     let text = |x: usize, y: usize, words: &str| Tag::new("text").with("x", x).with("y", y).text(words);
     let short = |words: &str| match words.char_indices().nth(32) {
@@ -55,14 +59,18 @@ pub fn draw(outcome: &Outcome<'_>) -> String {
     };
     let boxes = corners.iter().enumerate().map(|(event, &[x, y])| {
         let (label, choice) = (table.label(event), outcome.choice(event));
-        let detail = outcome.way(event).map_or("not needed".to_owned(), |way| format!("{}: {choice}", outcome.cost(way)));
+        let detail = outcome
+            .way(event)
+            .map_or("not needed".to_owned(), |way| format!("{}: {choice}", outcome.cost(way)));
         let required = if outcome.question.required.contains(&event) { " required" } else { "" };
-        Tag::new("g").with("class", format!("{}{required}", choice.split(' ').next().unwrap_or_default())).holding([
-            Tag::new("title").text(format!("{label}, {detail}")),
-            Tag::new("rect").with("x", x).with("y", y).with("width", BOX[0]).with("height", BOX[1]),
-            text(x + 8, y + 18, &short(&label)),
-            text(x + 8, y + 35, &short(&detail)),
-        ])
+        Tag::new("g")
+            .with("class", format!("{}{required}", choice.split(' ').next().unwrap_or_default()))
+            .holding([
+                Tag::new("title").text(format!("{label}, {detail}")),
+                Tag::new("rect").with("x", x).with("y", y).with("width", BOX[0]).with("height", BOX[1]),
+                text(x + 8, y + 18, &short(&label)),
+                text(x + 8, y + 35, &short(&detail)),
+            ])
     });
     Tag::new("svg")
         .with("xmlns", "http://www.w3.org/2000/svg")
@@ -72,7 +80,11 @@ pub fn draw(outcome: &Outcome<'_>) -> String {
         .holding([
             Tag::new("style").text(STYLE),
             text(MARGIN[0], 24, &format!("The plan costs {}.", outcome.plan.cost)),
-            text(MARGIN[0], 44, "Required events have a thick border. What is dashed is possible, but not chosen."),
+            text(
+                MARGIN[0],
+                44,
+                "Required events have a thick border. What is dashed is possible, but not chosen.",
+            ),
         ])
         .holding(arrows)
         .holding(boxes)

@@ -38,7 +38,8 @@ impl Outcome<'_> {
         let differs = |event: &usize| self.plan.choices.get(event) != simple.choices.get(event);
         for &event in self.plan.choices.keys().filter(|event| differs(event)) {
             let bought = self.way(event).into_iter().flat_map(|way| &way.needs);
-            let mut group = BTreeSet::from_iter(bought.filter(|need| !simple.choices.contains_key(need)).copied());
+            let mut group =
+                BTreeSet::from_iter(bought.filter(|need| !simple.choices.contains_key(need)).copied());
             group.insert(event);
             groups.retain_mut(|other| other.is_disjoint(&group) || (group.append(other), false).1);
             groups.push(group);
@@ -51,8 +52,8 @@ impl Outcome<'_> {
             });
             let (derived, added): (Vec<usize>, Vec<usize>) =
                 group.iter().partition(|event| simple.choices.contains_key(event));
-            let [derived, added] =
-                [derived, added].map(|events| Vec::from_iter(events.into_iter().map(|it| table.label(it))).join(", "));
+            let [derived, added] = [derived, added]
+                .map(|events| Vec::from_iter(events.into_iter().map(|it| table.label(it))).join(", "));
             let added = if added.is_empty() { added } else { format!(", with {added} added,") };
             format!("Deriving {derived}{added} costs {after} instead of {before}.")
         };
@@ -100,9 +101,17 @@ pub fn to_text(main: &Outcome<'_>, scenarios: &[Outcome<'_>]) -> String {
     for (&event, &way) in &plan.choices {
         let users = plan.choices.iter().filter(|(_, way)| table.ways[**way].needs.contains(&event));
         let users = Vec::from_iter(users.map(|(&user, _)| &*table.ids[user])).join(", ");
-        let why = [required.contains(&event).then(|| "required".to_owned()), (!users.is_empty()).then(|| format!("needed by {users}"))];
+        let why = [
+            required.contains(&event).then(|| "required".to_owned()),
+            (!users.is_empty()).then(|| format!("needed by {users}")),
+        ];
         let cost = main.cost(&table.ways[way]).to_string();
-        rows.push(vec![table.label(event), main.choice(event), cost, Vec::from_iter(why.into_iter().flatten()).join("; ")]);
+        rows.push(vec![
+            table.label(event),
+            main.choice(event),
+            cost,
+            Vec::from_iter(why.into_iter().flatten()).join("; "),
+        ]);
     }
     let (mut text, cost) = (aligned(&rows), plan.cost);
     let over = if *horizon > 0.0 { format!(" over a horizon of {horizon}") } else { String::new() };
@@ -153,6 +162,7 @@ fn described(outcome: &Outcome<'_>) -> Value {
 pub fn to_json(main: &Outcome<'_>, scenarios: &[Outcome<'_>]) -> Value {
     let mut whole = described(main);
     whole["horizon"] = number(main.question.horizon);
-    whole["scenarios"] = Value::Object(scenarios.iter().map(|it| (it.name.to_owned(), described(it))).collect());
+    whole["scenarios"] =
+        Value::Object(scenarios.iter().map(|it| (it.name.to_owned(), described(it))).collect());
     whole
 }

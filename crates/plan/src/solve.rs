@@ -98,7 +98,9 @@ impl Question<'_> {
         let is_useful = |&index: &usize| {
             let way = &all[index];
             way.needs.iter().all(|need| *need != way.event && founded.contains_key(need))
-                && simplest.get(&way.event).is_none_or(|&best| best == index || self.cost(index) < self.cost(best))
+                && simplest
+                    .get(&way.event)
+                    .is_none_or(|&best| best == index || self.cost(index) < self.cost(best))
         };
         let mut ways = Vec::from_iter((0..all.len()).filter(is_useful));
         let reached = self.reached(&ways);
@@ -114,7 +116,9 @@ impl Question<'_> {
             let needs = BTreeSet::from_iter(needs).into_iter().take(5).map(|&need| self.table.label(need));
             let why = match needs.collect::<Vec<_>>().join(", ") {
                 none if none.is_empty() => "it has no cost of either kind".to_owned(),
-                needs => format!("it has no simple cost, and what it needs is impossible or circular: {needs}"),
+                needs => {
+                    format!("it has no simple cost, and what it needs is impossible or circular: {needs}")
+                }
             };
             format!("the required event {} cannot be produced: {why}", self.table.label(event))
         };
@@ -182,8 +186,13 @@ impl<'a> Program<'a> {
         };
         let variables: BTreeMap<usize, Variable> = self.ways.values().flatten().map(&mut variable).collect();
         for (event, ways) in &self.ways {
-            let relation = if self.question.required.contains(event) { ComparisonOp::Eq } else { ComparisonOp::Le };
-            problem.add_constraint(Vec::from_iter(ways.iter().map(|way| (variables[way], 1.0))), relation, 1.0);
+            let relation =
+                if self.question.required.contains(event) { ComparisonOp::Eq } else { ComparisonOp::Le };
+            problem.add_constraint(
+                Vec::from_iter(ways.iter().map(|way| (variables[way], 1.0))),
+                relation,
+                1.0,
+            );
         }
         for row in &self.rows {
             let terms = row.iter().map(|(way, sign)| (variables[way], f64::from(*sign)));
@@ -226,7 +235,8 @@ pub fn solve(question: &Question<'_>) -> Result<Plan, String> {
         let Some((values, is_optimal)) = program.solve(is_whole, left)? else {
             return Ok(Plan { is_optimal: false, ..best });
         };
-        let chosen = Vec::from_iter(values.iter().filter(|(_, value)| **value > EPSILON).map(|(&way, _)| way));
+        let chosen =
+            Vec::from_iter(values.iter().filter(|(_, value)| **value > EPSILON).map(|(&way, _)| way));
         let plan = question.plan_within(&chosen);
         let is_done = is_whole && is_optimal && plan.is_some();
         best = plan.filter(|plan| plan.cost < best.cost).unwrap_or(best);

@@ -156,7 +156,9 @@ impl Table {
             let Some(once) = cost(cells, columns[0])? else {
                 if cost(cells, columns[1])?.is_some() {
                     let [once, recurring] = columns.map(|column| COLUMNS[column]);
-                    return Err(format!("it has `{recurring}`, but an empty `{once}` means not possible; write 0"));
+                    return Err(format!(
+                        "it has `{recurring}`, but an empty `{once}` means not possible; write 0"
+                    ));
                 } else if kind == Kind::Derived && !needs.is_empty() {
                     self.warnings.push(format!("{place}: `needs` is not used, as `derived_cost` is empty"));
                 }

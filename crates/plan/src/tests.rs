@@ -14,9 +14,11 @@ fn random_rows(random: &mut fastrand::Rng, events: usize, rows: usize) -> String
     let row = |row: usize| {
         let id = if row < events { row } else { random.usize(..events) };
         let simple = if random.u8(..8) == 0 { String::new() } else { random.u8(..100).to_string() };
-        let mut all = || Vec::from_iter((0..random.usize(1..4)).map(|_| random.usize(..events).to_string())).join(",");
+        let mut all =
+            || Vec::from_iter((0..random.usize(1..4)).map(|_| random.usize(..events).to_string())).join(",");
         let needs = [all(), all()][..random.usize(..3)].join(" or ");
-        let derived = if needs.is_empty() { String::new() } else { (f64::from(random.u8(..40)) / 2.0).to_string() };
+        let derived =
+            if needs.is_empty() { String::new() } else { (f64::from(random.u8(..40)) / 2.0).to_string() };
         let required = if random.u8(..3) == 0 { "yes" } else { "no" };
         format!("{id},E{id},{required},{simple},{derived},\"{needs}\"\n")
     };

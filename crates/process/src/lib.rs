@@ -17,7 +17,7 @@ mod timing;
 use std::sync::Arc;
 
 use eventlets_engine::Prototype;
-use eventlets_markup::{soap, xml};
+use eventlets_markup::{bpmn, soap, xml};
 use eventlets_model::Diagnostic;
 
 pub use check::Surroundings;
@@ -58,7 +58,9 @@ impl Processes {
     ) -> Result<(), Diagnostic> {
         let file = Arc::new(convert::read(path, bytes, findings)?);
         let mut processes = model::Definitions::processes(&file, findings)?;
-        if processes.is_empty() {
+        if processes.is_empty()
+            && !xml::parse(path, &file.text)?.root_element().children().any(|it| bpmn::is_pattern(&it))
+        {
             findings.warn(|| {
                 Diagnostic::new(format!("{path} is not used: it has no process with anything in it"))
             });

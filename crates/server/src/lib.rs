@@ -60,6 +60,8 @@ pub struct Config {
     pub cluster: Option<ClusterConfig>,
     pub data: PathBuf,
     pub listen: String,
+    /// By which sensors reach it, without a `/` at the end. By default, where it listens.
+    pub public_url: Option<String>,
     pub tls: Option<Tls>,
     pub tokens: Vec<TokenSpec>,
     /// The environment variables that hold them, which apps cannot read.

@@ -56,6 +56,7 @@ test("each role sees what it may use", async ({ page, machine }) => {
     "Dead letters",
     "Policies",
     "Processes",
+    "Sensors",
     "Services",
     "Subscriptions",
     "Versions",

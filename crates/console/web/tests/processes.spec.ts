@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import AxeBuilder from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
 
+import { connect, shape } from "./drawing";
 import { START, button, confirm, expect, link, region, rows, test } from "./support";
 
 const ORDERS = Object.fromEntries(
@@ -14,7 +15,6 @@ const ORDERS = Object.fromEntries(
 );
 
 const tokensAt = (page: Page, id: string) => page.locator(`[data-container-id="${id}"] .tokens`);
-const shape = (page: Page, id: string) => page.locator(`.djs-element[data-element-id="${id}"]`);
 
 test("tokens move on the diagram, and a user task is completed from the list", async ({ page, machine }) => {
   const server = await machine.serve({
@@ -68,13 +68,6 @@ test("a process with a stream task is drawn, checked, deployed and started", asy
     await page.keyboard.press("Escape");
     return (await page.getByRole("complementary").locator("code").textContent())!;
   };
-  const connect = async (from: string, to: string) => {
-    await shape(page, from).click();
-    if (!(await page.locator('[data-action="connect"]').isVisible())) await shape(page, from).click();
-    await page.locator('[data-action="connect"]').click();
-    await shape(page, to).hover();
-    await shape(page, to).click();
-  };
   const task = await place("stream-task", 160, 18);
   await page.getByLabel("Eventlet").fill("MonitorShipment");
   await expect(region(page, "Problems")).toContainText("needs an input stream");
@@ -83,8 +76,8 @@ test("a process with a stream task is drawn, checked, deployed and started", asy
   await page.getByLabel("Event type").fill("Reading");
   await page.getByLabel("Key attribute").fill("shipmentID");
   await page.getByLabel("Comes from").selectOption("outside");
-  await connect(stream, task);
-  await connect("start", task);
+  await connect(page, stream, task);
+  await connect(page, "start", task);
   await expect(region(page, "Problems")).toContainText("never stops");
   await shape(page, task).click();
   await page.getByLabel("Completion condition").fill("temp < 0");

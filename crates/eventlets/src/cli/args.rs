@@ -33,6 +33,8 @@ pub(super) enum Command {
     Explain(AppArgs),
     /// Print a model, in BPMN or EPML, in another notation
     Convert(ConvertArgs),
+    /// Find described sensors by what they observe, and where
+    Discover(super::discover::DiscoverArgs),
     /// Find the cheapest choice of simple and derived publishers for the required events
     Plan(super::plan::PlanArgs),
     /// Run an app as a durable server
@@ -51,7 +53,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct AppArgs {
-    /// A .js, .epl, .dpl, .bpmn or .epml file, or a folder of them with an optional tables/ folder
+    /// A .js, .epl, .rq, .dpl, .bpmn or .epml file, or a folder of them with optional tables/ and knowledge/
     #[arg(value_name = "APP", required = true)]
     pub app: Option<PathBuf>,
     #[command(flatten)]
@@ -65,7 +67,7 @@ pub(super) struct ConvertArgs {
     /// The notation to print
     #[arg(long, ignore_case = true)]
     pub to: Notation,
-    /// Which process to export as BPEL, if the file has several
+    /// Which process or pattern to convert, if the file has several
     #[arg(long, value_name = "ID")]
     pub process: Option<String>,
 }
@@ -76,6 +78,8 @@ pub(super) enum Notation {
     Bpmn,
     /// WS-BPEL 2.0, for a process that is block-structured
     Bpel,
+    /// Stream SPARQL, for a drawn pattern
+    Sparql,
 }
 
 #[derive(Args, Clone, Copy)]

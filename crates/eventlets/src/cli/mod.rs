@@ -6,6 +6,7 @@ mod check;
 mod convert;
 #[cfg(feature = "server")]
 mod demo;
+mod discover;
 mod explain;
 mod filter;
 mod load;
@@ -99,6 +100,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         Command::Explain(args) => explain::explain(&compiled, &args).map(|()| 0),
         Command::Convert(args) => convert::convert(&args).map(|()| 0),
         Command::Plan(args) => plan::plan(&compiled, &args),
+        Command::Discover(args) => discover::discover(&args).map(|()| 0),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::serve(&compiled, *args, Box::new(|_| {})).map(|()| 0),

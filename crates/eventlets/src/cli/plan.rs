@@ -44,7 +44,9 @@ fn scenario(table: &Table, text: &str) -> Result<(String, BTreeSet<usize>), Stri
     let wrong = || format!("--scenario {}: write a name and ids, like fleet=11,12", excerpt(text));
     let (name, ids) = text.split_once('=').ok_or_else(wrong)?;
     let find = |id: &str| {
-        table.find(id.trim()).ok_or_else(|| format!("--scenario {name}: the table has no event `{}`", excerpt(id)))
+        table
+            .find(id.trim())
+            .ok_or_else(|| format!("--scenario {name}: the table has no event `{}`", excerpt(id)))
     };
     Ok((name.to_owned(), ids.split(',').map(find).collect::<Result<_, _>>()?))
 }
@@ -71,7 +73,8 @@ pub(super) fn plan(compiled: &[Compiled], args: &PlanArgs) -> Result<u64, Stop> 
         table.scenarios.extend([scenario(&table, text)?]);
     }
     let outcome = |name, required| {
-        let (horizon, time_limit) = (args.horizon.unwrap_or(0.0), Duration::from_millis(args.time_limit as u64));
+        let (horizon, time_limit) =
+            (args.horizon.unwrap_or(0.0), Duration::from_millis(args.time_limit as u64));
         let question = Question { table: &table, required, horizon, time_limit };
         eventlets_plan::solve(&question).map(|plan| Outcome { name, question, plan })
     };

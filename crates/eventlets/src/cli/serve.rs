@@ -45,6 +45,9 @@ pub(super) struct ServeArgs {
     /// Its private key in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert", help_heading = "Access")]
     tls_key: Option<PathBuf>,
+    /// The address by which sensors reach this server [default: where it listens]
+    #[arg(long, value_name = "URL", value_parser = public_url, help_heading = "Access")]
+    public_url: Option<String>,
     /// A host name that requests may use (repeatable)
     #[arg(long, value_name = "NAME", help_heading = "Access")]
     allow_host: Vec<String>,
@@ -198,6 +201,7 @@ pub(super) fn serve(
             .chain([LOGIN_VARIABLE.to_owned()])
             .collect(),
         allowed_hosts: args.allow_host,
+        public_url: args.public_url,
         allowed_origins: args.allow_origin,
         console: eventlets_console::FILES,
         on_listening,
@@ -240,4 +244,9 @@ pub(super) fn talk(compiled: &[Compiled], command: eventlets_client::Command) ->
         verify_backup: &|archive| Folder::verify_backup(archive).map_err(|error| error.to_string()),
     };
     Ok(eventlets_client::run(command, &local)?)
+}
+
+fn public_url(text: &str) -> Result<String, String> {
+    eventlets_connect::check_callback(text).map_err(|cause| format!("it {cause}"))?;
+    Ok(text.trim_end_matches('/').to_owned())
 }

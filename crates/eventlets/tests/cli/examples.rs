@@ -11,6 +11,7 @@ fn each_example_gives_its_expected_output() {
         ("cold-chain", "cold-chain/input.jsonl", "cold-chain/expected.jsonl"),
         ("tolls", "tolls/input.csv", "tolls/expected.jsonl"),
         ("visitors", "visitors/input.jsonl", "visitors/expected.jsonl"),
+        ("restock", "restock/input.jsonl", "restock/expected.jsonl"),
         ("counting/count.js", "counting/input.jsonl", "counting/expected-count.jsonl"),
         ("counting/timeout.js", "counting/input.jsonl", "counting/expected-timeout.jsonl"),
     ] {

@@ -5,6 +5,7 @@ mod clock;
 mod contexts;
 mod examples;
 mod failure;
+mod patterns;
 mod planning;
 mod policies;
 mod processes;

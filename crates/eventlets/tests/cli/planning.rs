@@ -17,9 +17,13 @@ fn derived(plan: &Value) -> Value {
 fn the_table_of_the_dissertation_costs_180() {
     let folder = logistics();
     let plan = folder.run("plan t.csv --json --scenario env=9,13", "").without_warnings().rows().remove(0);
-    assert_eq!((&plan["cost"], &plan["allSimpleCost"], &plan["optimal"]), (&json!(180), &json!(190), &json!(true)));
+    assert_eq!(
+        (&plan["cost"], &plan["allSimpleCost"], &plan["optimal"]),
+        (&json!(180), &json!(190), &json!(true))
+    );
     assert_eq!(derived(&plan), json!([[9, [15]], [11, [6]], [13, [15]]]));
-    let costs = ["OD-TEMP", "FM", "OD-ENV", "env"].map(|name| plan["scenarios"][name]["cost"].as_i64().unwrap());
+    let costs =
+        ["OD-TEMP", "FM", "OD-ENV", "env"].map(|name| plan["scenarios"][name]["cost"].as_i64().unwrap());
     assert_eq!(costs, [65, 25, 140, 120]);
 
     let text = folder.run("plan t.csv --draw g.svg", "").without_warnings().stdout;
@@ -37,7 +41,8 @@ fn the_table_of_the_dissertation_costs_180() {
 
 #[test]
 fn what_an_app_advertises_is_paid_for() {
-    let folder = logistics().file("app/a.js", "export default class A { static publishes = ['VehiclePosition']; }");
+    let folder =
+        logistics().file("app/a.js", "export default class A { static publishes = ['VehiclePosition']; }");
     let plan = folder.run("plan t.csv --json --app app", "").without_warnings().rows().remove(0);
     assert_eq!((&plan["cost"], &plan["events"][6]["choice"]), (&json!(175), &json!("existing")));
 }

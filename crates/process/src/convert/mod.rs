@@ -33,7 +33,7 @@ impl File {
         let (root, mut text) = (root_of(self, &document)?, self.text.clone());
         if !root.descendants().any(|element| element.tag_name().name() == "BPMNShape") {
             let mut drawn = String::new();
-            Definitions::processes(self, &mut Findings::default())?
+            Definitions::drawable(self)?
                 .iter()
                 .for_each(|process| diagram::draw(process).write(1, &mut drawn));
             let later = xml::child(root, "BPMNDiagram")

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use eventlets_model::{Diagnostic, did_you_mean};
+use eventlets_markup::bpmn::{self, Extension};
+pub(super) use eventlets_markup::bpmn::{extension, is_bpmn};
+use eventlets_model::Diagnostic;
 use hashbrown::{HashMap, HashSet};
 
 use super::{BPMN, File, Findings, Label, OURS, Process, mark};
 use crate::xml::{self, Document, Element, attribute};
 
-/// Ours, each with the elements that it can extend, and its attributes.
-const EXTENSIONS: [(&str, &[&str], &[&str]); 6] = [
+const EXTENSIONS: [Extension; 6] = [
     ("process", &["process"], &["key"]),
     ("message", &["message"], &["filter", "key", "attributes"]),
     ("stream", &["dataObjectReference"], &["type", "filter", "key", "external"]),
@@ -31,20 +32,11 @@ pub(crate) struct Definitions<'a, 'i> {
     pub(super) findings: &'a mut Findings,
 }
 
-pub(super) fn is_bpmn(element: &Element<'_, '_>) -> bool {
-    element.tag_name().namespace() == Some(BPMN)
-}
-
 pub(super) fn label(element: Element<'_, '_>) -> Label {
     let (id, name) =
         (attribute(element, "id").unwrap_or_default(), attribute(element, "name").unwrap_or_default());
     let (tag, offset) = (element.tag_name().name().to_owned(), element.range().start);
     Label { tag, id: id.to_owned(), name: xml::on_one_line(name), mark: mark(id), offset }
-}
-
-pub(super) fn extension<'a, 'i>(element: Element<'a, 'i>, name: &str) -> Option<Element<'a, 'i>> {
-    let mut all = xml::children(element, "extensionElements").flat_map(|list| list.children());
-    all.find(|child| child.has_tag_name((OURS, name)))
 }
 
 pub(super) fn flag(element: Element<'_, '_>, name: &str) -> Option<bool> {
@@ -74,18 +66,32 @@ pub(crate) fn root_of<'a, 'i>(
 impl<'a, 'i> Definitions<'a, 'i> {
     /// Those that have anything in them. What cannot be executed is an error, and stands in them as a plain task.
     pub fn processes(file: &Arc<File>, findings: &mut Findings) -> Result<Vec<Process>, Diagnostic> {
+        Self::read(file, findings, false)
+    }
+
+    /// Drawn patterns too, which are only good for a layout.
+    pub fn drawable(file: &Arc<File>) -> Result<Vec<Process>, Diagnostic> {
+        Self::read(file, &mut Findings::default(), true)
+    }
+
+    fn read(
+        file: &Arc<File>,
+        findings: &mut Findings,
+        takes_patterns: bool,
+    ) -> Result<Vec<Process>, Diagnostic> {
         let document = xml::parse(&file.path, &file.text)?;
         let (root, by_id, message_flows) = (root_of(file, &document)?, HashMap::new(), HashMap::new());
         let mut definitions = Definitions { file, root, by_id, message_flows, findings };
         definitions.index();
         Ok(xml::children(root, "process")
-            .filter(is_bpmn)
+            .filter(|it| is_bpmn(it) && (takes_patterns || !bpmn::is_pattern(it)))
             .filter_map(|element| definitions.process(element))
             .collect())
     }
 
     fn index(&mut self) {
         let mut engines = HashSet::new();
+        let patterns = Vec::from_iter(self.root.children().filter(bpmn::is_pattern).map(|it| it.range()));
         for element in self.root.descendants().filter(Element::is_element) {
             let namespaces =
                 element.attributes().filter_map(|it| it.namespace()).chain(element.tag_name().namespace());
@@ -102,7 +108,9 @@ impl<'a, 'i> Definitions<'a, 'i> {
                     );
                 }
             }
-            if element.tag_name().namespace() == Some(OURS) {
+            if element.tag_name().namespace() == Some(OURS)
+                && !patterns.iter().any(|it| it.contains(&element.range().start))
+            {
                 self.check_extension(element);
             }
             if let Some(id) = attribute(element, "id").filter(|_| is_bpmn(&element))
@@ -118,30 +126,8 @@ impl<'a, 'i> Definitions<'a, 'i> {
     }
 
     fn check_extension(&mut self, element: Element<'a, 'i>) {
-        let (name, owner) =
-            (element.tag_name().name(), element.ancestors().nth(2).filter(is_bpmn).unwrap_or(self.root));
-        let Some((_, owners, known)) = EXTENSIONS.iter().find(|(known, ..)| *known == name) else {
-            let hint = did_you_mean(name, EXTENSIONS.iter().map(|(known, ..)| *known));
-            return self.error(owner, format!("has the extension `{name}`, which is not known{hint}"));
-        };
-        if !owners.contains(&owner.tag_name().name()) {
-            self.error(
-                owner,
-                format!(
-                    "has the extension `{name}`, which belongs in the extensionElements of a {}",
-                    owners[0]
-                ),
-            );
-        }
-        for unknown in
-            element.attributes().filter(|it| it.namespace().is_none() && !known.contains(&it.name()))
-        {
-            let hint = did_you_mean(unknown.name(), known.iter().copied());
-            self.error(
-                owner,
-                format!("has `{}` in its extension `{name}`, which is not known{hint}", unknown.name()),
-            );
-        }
+        let owner = element.ancestors().nth(2).filter(is_bpmn).unwrap_or(self.root);
+        bpmn::faults(element, owner, &EXTENSIONS).into_iter().for_each(|fault| self.error(owner, fault));
     }
 
     pub(super) fn element(&self, reference: &str) -> Option<Element<'a, 'i>> {

@@ -9,7 +9,7 @@ mod tasks;
 use std::sync::Arc;
 
 use eventlets_expr::{Filter, KeyExpr};
-use eventlets_model::{Diagnostic, Function, Millis, Place, excerpt};
+use eventlets_model::{Diagnostic, Function, Millis, Place};
 use hashbrown::HashMap;
 
 pub(crate) use definitions::{Definitions, root_of};
@@ -18,9 +18,7 @@ pub(crate) use tasks::timeout;
 
 use crate::timing::Timer;
 
-pub(crate) const BPMN: &str = "http://www.omg.org/spec/BPMN/20100524/MODEL";
-/// That of our extension elements.
-pub(crate) const OURS: &str = "urn:eventlets:bpmn";
+pub(crate) use eventlets_markup::bpmn::{BPMN, OURS};
 
 /// The node that is the process itself.
 pub(crate) const ROOT: usize = 0;
@@ -108,16 +106,7 @@ impl Label {
 
 impl std::fmt::Display for Label {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let words: String = self
-            .tag
-            .chars()
-            .flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain(c.to_lowercase()))
-            .collect();
-        match (self.name.as_str(), self.id.as_str()) {
-            ("", "") => write!(f, "a {words}"),
-            ("", id) => write!(f, "the {words} {}", excerpt(id)),
-            (name, id) => write!(f, "the {words} '{}' ({})", excerpt(name), excerpt(id)),
-        }
+        f.write_str(&eventlets_markup::bpmn::title(&self.tag, &self.id, &self.name))
     }
 }
 

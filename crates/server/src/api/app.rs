@@ -163,6 +163,8 @@ fn extension_for(source: &[u8]) -> &'static str {
     }
     match rest.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default().to_lowercase().as_str() {
         "if" | "policy" if !source.contains("export default") => "dpl",
+        "prefix" | "base" | "register" => "rq",
+        "select" if rest.split_whitespace().any(|word| word.starts_with('?')) && rest.contains('{') => "rq",
         "select" | "insert" | "create" | "context" | "on" | "update" => "epl",
         _ if rest.starts_with('@') => "epl",
         _ if rest.starts_with('<') && rest.contains("<epc") => "epml",
@@ -174,7 +176,7 @@ fn extension_for(source: &[u8]) -> &'static str {
 /// That of the file that it comes from.
 pub(super) fn extension_of(prototype: &Prototype) -> &'static str {
     let file = prototype.place.as_ref().map(|place| place.file.to_lowercase()).unwrap_or_default();
-    ["epl", "dpl", "bpmn", "epml"]
+    ["epl", "rq", "dpl", "bpmn", "epml"]
         .into_iter()
         .find(|extension| file.rsplit('.').next() == Some(extension))
         .unwrap_or("js")

@@ -21,6 +21,7 @@ mod policies;
 mod processes;
 mod query;
 mod registry;
+mod sensors;
 mod soap;
 mod stats;
 mod status;
@@ -42,6 +43,7 @@ use crate::shared::Shared;
 use call::Call;
 pub(crate) use desk::answer_errand;
 use operations::{Operation, Permit};
+pub(crate) use subscriptions::{new_id, new_secret};
 
 type Reply = Result<Response, Problem>;
 

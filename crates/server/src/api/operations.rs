@@ -10,7 +10,8 @@ use eventlets_registry::Registry;
 use super::desk::at_desk;
 use super::{
     Call, Reply, app, cluster, console, espt, eventing, eventlets, events, instances, intake, letters,
-    network, openapi, past, policies, processes, query, registry, stats, status, stream, subscriptions,
+    network, openapi, past, policies, processes, query, registry, sensors, stats, status, stream,
+    subscriptions,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -211,6 +212,11 @@ operations! {
     completeTask: POST "/v1/processes/{name}/instances/{key}/tasks/{task}" ["keyText", "token"] Publish "Variables" -> "Completion",
         "Completes a user task, and sets variables", processes::complete;
     convertModel: POST "/v1/convert" [] Admin "Source" -> "Process", "Gives BPMN or EPML as BPMN with a diagram", processes::convert;
+    translatePatterns: POST "/v1/patterns/translate" [] Admin "Source" -> "Patterns", "Gives the query of each pattern in BPMN", sensors::translate;
+    listSensors: GET "/v1/sensors" ["observes", "at", "near", "limit"] ReadState "" -> "Sensors",
+        "Finds described sensors", |call| at_desk(call, sensors::list);
+    notify: POST "/ws/notification/{id}" [] Anyone "Source" -> "Text",
+        "Takes WS-BaseNotification from a sensor that was subscribed to", |call| at_desk(call, sensors::notify);
     getModdle: GET "/moddle.json" [] Anyone "" -> "Document", "Describes our extensions of BPMN to bpmn-js", processes::moddle;
 
     listEspts: GET "/v1/espt" [] ReadState "" -> "Espts", "Lists the stream tasks that other engines have registered", espt::list;

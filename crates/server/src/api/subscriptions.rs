@@ -36,8 +36,12 @@ fn random<const N: usize>() -> Result<[u8; N], Problem> {
         .map_err(|_| Problem::internal("the system has no randomness"))
 }
 
+pub(crate) fn new_secret() -> Result<String, Problem> {
+    Ok(format!("{:032x}", u128::from_le_bytes(random()?)))
+}
+
 /// A UUID of version 7, so that they sort by age.
-pub(super) fn new_id() -> Result<String, Problem> {
+pub(crate) fn new_id() -> Result<String, Problem> {
     let (time, bits) = (wall_time(), u128::from_le_bytes(random()?));
     let parts = (time >> 16, time & 0xffff, bits & 0xfff, 0x8000 | bits >> 12 & 0x3fff, bits >> 80);
     Ok(format!("{:08x}-{:04x}-7{:03x}-{:04x}-{:012x}", parts.0, parts.1, parts.2, parts.3, parts.4))

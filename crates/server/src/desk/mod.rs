@@ -1,4 +1,4 @@
-//! The desk has what exists once for a server or a cluster: the registry, the subscriptions and the index of the history.
+//! The desk has what exists once for a server or a cluster: the registry, the subscriptions to us and to sensors, and the index of the history.
 //!
 //! It is in memory, and stored as notes in the log. In a cluster it is open on one node, to which the others send errands.
 
@@ -8,6 +8,7 @@ mod errand;
 mod indexing;
 mod journal;
 mod monitor;
+mod sensors;
 mod subscriptions;
 
 use std::sync::Arc;
@@ -59,15 +60,16 @@ pub(crate) struct Desk {
     journal: Arc<Journal>,
     registry: Mutex<Registry>,
     pub subscriptions: Arc<Subscriptions>,
+    pub sensors: sensors::Sensors,
     pub index: Option<Arc<Index>>,
     closing: Arc<Ending>,
 }
 
 /// Opens it whenever it is this node's duty, until the server stops.
-pub(crate) async fn keep(shared: &Arc<Shared>) {
+pub(crate) async fn keep(shared: &Arc<Shared>, url: &str) {
     while !shared.ending.is_stopping() {
         if let Some(duty) = shared.duty_of_notes()
-            && let Err(problem) = open(shared, &duty).await
+            && let Err(problem) = open(shared, &duty, url).await
             && !shared.ending.is_stopping()
         {
             tracing::warn!(
@@ -80,7 +82,7 @@ pub(crate) async fn keep(shared: &Arc<Shared>) {
     }
 }
 
-async fn open(shared: &Arc<Shared>, duty: &Duty) -> Result<(), Problem> {
+async fn open(shared: &Arc<Shared>, duty: &Duty, url: &str) -> Result<(), Problem> {
     let notes = tokio::select! {
         notes = shared.notes(duty) => notes?,
         () = shared.ending.stopping() => return Ok(()),
@@ -91,6 +93,7 @@ async fn open(shared: &Arc<Shared>, duty: &Duty) -> Result<(), Problem> {
         shared: shared.clone(),
         registry: Registry::open(entries).map_err(Problem::internal)?.into(),
         subscriptions: Subscriptions::open(shared, &journal, &closing, &notes)?,
+        sensors: sensors::Sensors::open(&notes).map_err(Problem::internal)?,
         index: shared.config.keeps_index.then(Arc::default),
         journal,
         closing,
@@ -111,6 +114,7 @@ async fn open(shared: &Arc<Shared>, duty: &Duty) -> Result<(), Problem> {
             () = shared.ending.stopping() => None,
             () = desk.closing.stopping() => None,
             () = monitor::watch(&desk) => None,
+            () = sensors::watch(&desk, url) => None,
             dispatched = &mut dispatching => Some(dispatched),
         };
         *shared.office.desk.write() = None;

@@ -16,7 +16,7 @@ const MAX_ADDED_BYTES: usize = 64 << 20;
 const ATTRIBUTE_BYTES: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(crate) struct Gathered {
     pub block: Block,
     pub unreadable: Vec<LetterCause>,
     pub messages: u64,

@@ -14,7 +14,7 @@ use crate::backend::Duty;
 use crate::backoff::Backoff;
 use crate::deployed::Deployed;
 use crate::shared::Shared;
-use events::Gathered;
+pub(crate) use events::Gathered;
 
 const BATCH_MESSAGES: u64 = 1000;
 const BATCH_BYTES: usize = 4 << 20;

@@ -91,7 +91,11 @@ async fn listen(listener: Listener, shared: &Arc<Shared>) {
     stop_on_signals(&shared.ending);
     tracing::info!("listening on {}", listener.url());
     (shared.config.on_listening)(&listener.url());
-    tokio::join!(listener.serve(api::router(shared), shared.ending.stopping()), crate::desk::keep(shared));
+    let url = shared.config.public_url.clone().unwrap_or_else(|| listener.url());
+    tokio::join!(
+        listener.serve(api::router(shared), shared.ending.stopping()),
+        crate::desk::keep(shared, &url)
+    );
 }
 
 fn settings(config: &Config) -> Settings {

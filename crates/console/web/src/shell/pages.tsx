@@ -7,6 +7,7 @@ import {
   History,
   type LucideIcon,
   MailWarning,
+  Radar,
   Radio,
   Route as RouteIcon,
   Scale,
@@ -28,6 +29,7 @@ import { lazy } from "../ui/lazy";
 const NetworkPage = lazy(async () => (await import("../pages/network/NetworkPage")).NetworkPage);
 const PoliciesPage = lazy(async () => (await import("../pages/policies/PoliciesPage")).PoliciesPage);
 const ProcessesPage = lazy(async () => (await import("../pages/processes/ProcessesPage")).ProcessesPage);
+const SensorsPage = lazy(async () => (await import("../pages/patterns/SensorsPage")).SensorsPage);
 const ServicesPage = lazy(async () => (await import("../pages/services/ServicesPage")).ServicesPage);
 const ServicePage = lazy(async () => (await import("../pages/services/ServicePage")).ServicePage);
 const SubscriptionsPage = lazy(
@@ -71,6 +73,7 @@ export const SECTIONS: Section[] = [
   },
   { segment: "policies", title: "Policies", Icon: Scale, needs: "read", view: () => <PoliciesPage /> },
   { segment: "processes", title: "Processes", Icon: RouteIcon, needs: "read", view: () => <ProcessesPage /> },
+  { segment: "sensors", title: "Sensors", Icon: Radar, needs: "read", view: () => <SensorsPage /> },
   {
     segment: "services",
     title: "Services",

@@ -15,6 +15,7 @@ use eventlets_replay::Watchdog;
 
 use super::domain::Domain;
 use super::functions::Functions;
+use super::streams::{self, Streams};
 use super::tree::Tree;
 use super::{processes, table};
 use crate::cli::args::Budgets;
@@ -28,7 +29,7 @@ const MAX_DPL_BYTES: usize = 4 << 20;
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// Files of an app that this version cannot run, and so must not pass over.
-const UNSUPPORTED: [(&str, &str); 2] = [("ts", "TypeScript"), ("rq", "stream SPARQL")];
+const UNSUPPORTED: [(&str, &str); 1] = [("ts", "TypeScript")];
 
 fn extension(name: &str) -> String {
     name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
@@ -65,6 +66,7 @@ pub(super) struct Loader<'a> {
     domain: Domain,
     policies: Option<Policies>,
     processes: Processes,
+    streams: Streams,
     /// The scripts that are no eventlets, and those that something uses.
     helpers: Vec<String>,
     imported: BTreeSet<String>,
@@ -84,6 +86,7 @@ impl<'a> Loader<'a> {
             domain,
             policies: None,
             processes: Processes::default(),
+            streams: Streams::default(),
             helpers,
             imported,
             queries: Vec::new(),
@@ -112,6 +115,12 @@ impl<'a> Loader<'a> {
         let result = self.scripts(tree);
         self.attempt(result);
         self.read_tables(tree);
+        let knowledge = streams::knowledge(tree, &mut self.warnings);
+        // Against knowledge that did not load, every sensor would be missing.
+        match self.attempt(knowledge) {
+            Some(knowledge) => self.streams.sensing.knowledge = knowledge,
+            None => self.streams = Streams::default(),
+        }
         self.processes.registrations = tree.registrations();
         if self.errors.is_empty() && !(self.prototypes.is_empty() && self.domain.policies.is_empty()) {
             self.warnings.extend(self.helpers.iter().filter(|name| !self.imported.contains(*name)).map(
@@ -141,6 +150,8 @@ impl<'a> Loader<'a> {
     pub fn has_source(&self) -> bool {
         !(self.prototypes.is_empty()
             && self.queries.is_empty()
+            && self.streams.queries.is_empty()
+            && self.streams.models.is_empty()
             && self.domain.policies.is_empty()
             && self.processes.all.is_empty())
     }
@@ -172,7 +183,17 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    pub fn compile_policies(&mut self) {
+    /// Each kind can depend on those before it.
+    pub fn compile(&mut self) {
+        self.compile_queries();
+        let mut findings = Findings::default();
+        self.streams.compile(&mut self.prototypes, &mut findings);
+        self.note(findings);
+        self.compile_policies();
+        self.compile_processes();
+    }
+
+    fn compile_policies(&mut self) {
         let model = std::mem::take(&mut self.domain.model);
         let policies = Policies::compile(model, &self.domain.policies, &mut self.errors, &mut self.warnings);
         self.warnings.extend(self.domain.warnings(&policies, self.errors.is_empty()));
@@ -181,7 +202,7 @@ impl<'a> Loader<'a> {
     }
 
     /// They give other eventlets their streams, and so come after all those.
-    pub fn compile_processes(&mut self) {
+    fn compile_processes(&mut self) {
         let mut findings = Findings { errors: std::mem::take(&mut self.errors), warnings: Vec::new() };
         // An eventlet that did not load would be said to be missing.
         if findings.errors.is_empty() {
@@ -238,7 +259,11 @@ impl<'a> Loader<'a> {
             })
             .map_err(|error| vec![error])?;
         Ok((
-            Arc::new(self.policies.into_iter().fold(app.with_annex(self.processes), App::with_annex)),
+            Arc::new(
+                self.policies
+                    .into_iter()
+                    .fold(app.with_annex(self.processes).with_annex(self.streams.sensing), App::with_annex),
+            ),
             self.settings,
         ))
     }
@@ -256,12 +281,23 @@ impl<'a> Loader<'a> {
                 self.queries.extend(text.map(|text| {
                     (tree.path_of(&name), name[..name.len() - ".epl".len()].to_owned(), text, Purpose::App)
                 }));
+            } else if ["rq", "cqels"].contains(&extension(&name).as_str()) {
+                let (path, stem) =
+                    (tree.path_of(&name), name.rsplit_once('.').unwrap_or_default().0.to_owned());
+                let text = self.attempt(read_text(tree, &name, eventlets_rdf::MAX_QUERY_BYTES));
+                self.streams.queries.extend(text.map(|text| (path, stem, text)));
             } else if extension(&name) == "dpl" {
                 let (path, stem) = (tree.path_of(&name), name[..name.len() - ".dpl".len()].to_owned());
                 let text = self.attempt(read_text(tree, &name, MAX_DPL_BYTES));
                 self.domain.policies.extend(text.map(|text| Source { path, stem, text }));
             } else if ["bpmn", "epml"].contains(&extension(&name).as_str()) {
-                let findings = processes::read(&mut self.processes, tree, &name, (budget, &watch));
+                let findings = processes::read(
+                    &mut self.processes,
+                    &mut self.streams.models,
+                    tree,
+                    &name,
+                    (budget, &watch),
+                );
                 self.note(findings);
             } else if is_script(&name)
                 && let Some(loaded) = self.attempt(eventlets_js::load(tree, &name, budget, &watch))
@@ -279,7 +315,7 @@ impl<'a> Loader<'a> {
     }
 
     fn tables(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
-        for file in tree.tables().map_err(Diagnostic::new)? {
+        for file in tree.folder("tables").map_err(Diagnostic::new)? {
             let within = format!("tables/{file}");
             let path = tree.path_of(&within);
             let (Some((name, _)), "csv" | "tsv") = (file.rsplit_once('.'), extension(&file).as_str()) else {

@@ -4,6 +4,7 @@ mod domain;
 mod functions;
 mod loader;
 mod processes;
+mod streams;
 mod table;
 mod tree;
 
@@ -42,9 +43,7 @@ pub(super) fn load(
     let tree = path.map(|path| open(path, keeps_contents)).transpose()?;
     let mut loader = Loader::new(compiled, budgets, give_up_on);
     tree.iter().for_each(|tree| loader.read(tree));
-    loader.compile_queries();
-    loader.compile_policies();
-    loader.compile_processes();
+    loader.compile();
     loader.log.iter().for_each(terminal::say);
     loader.warnings.iter().for_each(terminal::warning);
     if let Some(path) = path.filter(|_| loader.prototypes.is_empty() && loader.errors.is_empty()) {
@@ -53,6 +52,13 @@ pub(super) fn load(
     let (app, settings) = loader.finish().map_err(Stop::Errors)?;
     let (folder, contents) = tree.map(|tree| (tree.root.clone(), tree.into_contents())).unwrap_or_default();
     Ok(Loaded { app, settings, folder, contents })
+}
+
+pub(super) fn knowledge(path: &Path) -> Result<eventlets_rdf::Knowledge, Stop> {
+    let mut warnings = Vec::new();
+    let knowledge = streams::knowledge(&open(path, false)?, &mut warnings);
+    warnings.iter().for_each(terminal::warning);
+    Ok(knowledge?)
 }
 
 /// Statements from the command line, with the tables of an app.
@@ -95,9 +101,7 @@ pub(super) fn load_contents(
     // Code that is only being tried must not take the server down.
     let mut loader = Loader::new(compiled, budgets, |_| {});
     loader.read(&tree::InMemory(contents));
-    loader.compile_queries();
-    loader.compile_policies();
-    loader.compile_processes();
+    loader.compile();
     let mut warnings = std::mem::take(&mut loader.warnings);
     let growth = loader.prototypes.iter().flat_map(|prototype| prototype.program.growth());
     warnings.extend(growth.take(50));
@@ -112,6 +116,6 @@ fn open(path: &Path, keeps_contents: bool) -> Result<OnDisk, String> {
 }
 
 fn no_eventlet(path: &Path) -> Stop {
-    let kinds = "a .js file with `export default class Name { ... }`, an .epl file with a `select`, a .dpl file, or a .bpmn or .epml file with a process";
+    let kinds = "a .js file with `export default class Name { ... }`, an .epl or .rq file with a `select`, a .dpl file, or a .bpmn or .epml file with a process or a pattern";
     format!("{} has no eventlet: that is {kinds}", path.display()).into()
 }

@@ -36,8 +36,10 @@ impl Files for WithScripts<'_> {
     }
 }
 
+/// Adds the file to `models`, which are searched for patterns.
 pub(super) fn read(
     processes: &mut Processes,
+    models: &mut Vec<(String, Vec<u8>)>,
     tree: &dyn Tree,
     name: &str,
     (budget, watch): (Budget, &Arc<Watch>),
@@ -50,7 +52,9 @@ pub(super) fn read(
     let bytes = tree
         .read(name, MAX_MODEL_BYTES, false)
         .map_err(|cause| Diagnostic::new(format!("cannot read {path}: {cause}")));
-    let result = bytes.and_then(|bytes| processes.add(&path, &bytes, compile, &mut findings));
+    let result = bytes.and_then(|bytes| {
+        processes.add(&path, &bytes, compile, &mut findings).map(|()| models.push((path, bytes)))
+    });
     findings.errors.extend(result.err());
     findings
 }

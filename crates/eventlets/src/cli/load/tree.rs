@@ -19,8 +19,8 @@ pub(super) trait Tree: Files {
     /// The files at the top that make up the app, by name.
     fn entries(&self) -> Vec<String>;
 
-    /// The names in `tables/`.
-    fn tables(&self) -> Result<Vec<String>, String>;
+    /// The names in a folder at the top.
+    fn folder(&self, name: &str) -> Result<Vec<String>, String>;
 
     fn has(&self, name: &str) -> bool;
 
@@ -117,8 +117,8 @@ impl Tree for OnDisk {
         self.entries.clone()
     }
 
-    fn tables(&self) -> Result<Vec<String>, String> {
-        let folder = self.root.join("tables");
+    fn folder(&self, name: &str) -> Result<Vec<String>, String> {
+        let folder = self.root.join(name);
         if folder.is_dir() {
             files_in(&folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))
         } else {
@@ -153,11 +153,11 @@ impl Tree for InMemory<'_> {
         self.0.keys().filter(|name| counts(name) && !is_module(name)).cloned().collect()
     }
 
-    fn tables(&self) -> Result<Vec<String>, String> {
+    fn folder(&self, folder: &str) -> Result<Vec<String>, String> {
         Ok(self
             .0
             .keys()
-            .filter_map(|name| name.strip_prefix("tables/"))
+            .filter_map(|name| name.strip_prefix(folder)?.strip_prefix('/'))
             .filter(|name| counts(name))
             .map(str::to_owned)
             .collect())

@@ -1,7 +1,7 @@
 //! Processes in BPMN, and the notations that they are converted from and to.
 
 mod checks;
-mod conversions;
+pub mod conversions;
 mod elements;
 mod random;
 pub mod streams;

@@ -12,6 +12,7 @@ fn each_example_publishes_what_run_prints() {
         ("cold-chain", "cold-chain/input.jsonl", &["Shipment", "Vehicle"][..]),
         ("tolls", "tolls/input.csv", &["Trip", "Account"]),
         ("visitors", "visitors/input.jsonl", &[]),
+        ("restock", "restock/input.jsonl", &[]),
         ("counting/count.js", "counting/input.jsonl", &["Count"]),
         ("counting/timeout.js", "counting/input.jsonl", &["CountWithTimeout"]),
     ] {

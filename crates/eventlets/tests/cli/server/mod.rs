@@ -21,6 +21,7 @@ mod letters;
 mod operation;
 mod overload;
 mod past;
+mod patterns;
 mod policies;
 mod processes;
 mod queries;

@@ -33,7 +33,7 @@ const Modeller = lazy<ModellerProps>(async () => (await import("../processes/Mod
 /** Code comes before tables and settings. */
 function namesOf(files: Files): string[] {
   const rank = (name: string): number =>
-    /^[^/]*\.m?js$/.test(name) ? 0 : /\.([ed]pl|bpmn|epml)$/.test(name) ? 1 : name.includes("/") ? 3 : 2;
+    /^[^/]*\.m?js$/.test(name) ? 0 : /\.([ed]pl|rq|bpmn|epml)$/.test(name) ? 1 : name.includes("/") ? 3 : 2;
   return Object.keys(files)
     .filter((name) => !name.startsWith("."))
     .sort((a, b) => rank(a) - rank(b) || a.localeCompare(b));

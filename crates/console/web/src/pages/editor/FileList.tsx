@@ -10,16 +10,16 @@ import { Field } from "../../ui/layout";
 import { draft, drafted, edit, fileOf } from "../../state/draft";
 import { template } from "./templates";
 
-export function addFile(deployed: Files, name: string): void {
+export function addFile(deployed: Files, name: string, content = template(name)): void {
   if (name.split("/").some((part) => part === "" || part.startsWith(".")) || /[\\\p{Cc}]/u.test(name)) {
     throw new Error("Write a plain relative path, such as sensor.js or lib/units.js.");
   }
   if (!/\.\w+$/.test(name))
     throw new Error(
-      "End the name with .js for an eventlet, .epl for queries, .dpl for policies, or .bpmn for a process.",
+      "End the name with .js for an eventlet, .epl or .rq for queries, .dpl for policies, or .bpmn for a process.",
     );
   if (fileOf(drafted(deployed), name) !== null) throw new Error(`The app already has ${name}.`);
-  edit(deployed, name, template(name));
+  edit(deployed, name, content);
   go(link(["editor"], { file: name }));
 }
 
@@ -62,7 +62,7 @@ export function FileList({
         >
           <Field
             label="Name"
-            hint="NAME.js is an eventlet, NAME.epl holds queries, NAME.dpl policies, tables/NAME.csv is a table, and eventlets.toml has connections."
+            hint="NAME.js is an eventlet, NAME.epl and NAME.rq hold queries, NAME.dpl policies, tables/NAME.csv is a table, knowledge/NAME.ttl describes sensors, and eventlets.toml has connections."
           >
             <input name="name" placeholder="sensor.js" required {...VERBATIM} />
           </Field>

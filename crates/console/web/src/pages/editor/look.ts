@@ -2,7 +2,9 @@
 import { javascript } from "@codemirror/lang-javascript";
 import { SQLDialect } from "@codemirror/lang-sql";
 import { HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
+import { sparql } from "@codemirror/legacy-modes/mode/sparql";
 import { toml } from "@codemirror/legacy-modes/mode/toml";
+import { turtle } from "@codemirror/legacy-modes/mode/turtle";
 import type { Extension } from "@codemirror/state";
 import { EditorView, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
@@ -43,6 +45,8 @@ function languageOf(file: string): Extension {
   if (/\.(m?js|json)$/i.test(file)) return javascript();
   if (/\.epl$/i.test(file)) return EPL.language;
   if (/\.dpl$/i.test(file)) return DPL;
+  if (/\.rq$/i.test(file)) return StreamLanguage.define(sparql);
+  if (/\.(ttl|n3)$/i.test(file)) return StreamLanguage.define(turtle);
   return /\.toml$/i.test(file) ? StreamLanguage.define(toml) : [];
 }
 

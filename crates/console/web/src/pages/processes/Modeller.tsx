@@ -3,7 +3,7 @@ import Modeler from "bpmn-js/lib/Modeler";
 import type Canvas from "diagram-js/lib/core/Canvas";
 import type ElementRegistry from "diagram-js/lib/core/ElementRegistry";
 import type Selection from "diagram-js/lib/features/selection/Selection";
-import type { VNode } from "preact";
+import { Fragment, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { call } from "../../api/http";
@@ -12,9 +12,13 @@ import { VERBATIM } from "../../lib/forms";
 import { useLoad } from "../../lib/useLoad";
 import { Failure } from "../../ui/feedback";
 import { Field, Options } from "../../ui/layout";
-import { RENDERING, extensions, fit, partOf } from "./notation";
+import { FilterForm } from "../patterns/FilterForm";
+import { QueryPreview } from "../patterns/QueryPreview";
+import { SensorPanel } from "../patterns/SensorPanel";
+import type { Setting } from "./changes";
+import { RENDERING, extensions, fit, isPattern, partOf } from "./notation";
 import { PALETTE } from "./palette";
-import { type Setting, settingsOf } from "./settings";
+import { settingsOf } from "./settings";
 
 const PALETTE_WIDTH = 120;
 
@@ -57,7 +61,12 @@ function Settings({ modeler }: { modeler: Modeler }): VNode {
     <aside aria-label="Settings of the element" key={element.id}>
       <code class="muted">{partOf(element).id}</code>
       {settingsOf(modeler, element).map((setting) => (
-        <Input key={setting.label} {...setting} />
+        <Fragment key={setting.label}>
+          <Input {...setting} />
+          {setting.attributesOf && (
+            <FilterForm {...setting.attributesOf} filter={setting.value} set={setting.set} />
+          )}
+        </Fragment>
       ))}
     </aside>
   );
@@ -113,12 +122,16 @@ export function Modeller({ file, text, findings, change }: ModellerProps): VNode
     modeler && latest.current.lost > 0
       ? "The modeller cannot read some of this file, and a change here would drop that. Edit the XML instead."
       : undefined;
+  const showsPattern =
+    modeler && isPattern(partOf(modeler.get<Canvas>("canvas").getRootElement() as Element));
   return (
-    <div class="modeller">
+    <div class={showsPattern ? "modeller of-pattern" : "modeller"}>
       <div ref={paper} class="paper">
         <Failure error={error ?? loss} />
       </div>
       {modeler && <Settings modeler={modeler} />}
+      {showsPattern && <SensorPanel modeler={modeler} />}
+      {showsPattern && <QueryPreview model={text} />}
     </div>
   );
 }

@@ -1,6 +1,6 @@
 // What bpmn-js needs to know of our elements, in a viewer as in the modeller.
 import type BpmnRenderer from "bpmn-js/lib/draw/BpmnRenderer";
-import type { Element, Shape } from "bpmn-js/lib/model/Types";
+import type { Connection, Element, Shape } from "bpmn-js/lib/model/Types";
 import type Canvas from "diagram-js/lib/core/Canvas";
 import type EventBus from "diagram-js/lib/core/EventBus";
 import purify from "dompurify";
@@ -32,6 +32,16 @@ export const partOf = (element: Element): Part => element.businessObject as Part
 export const extensionOf = (part: Part, type: string): Part | undefined =>
   part.extensionElements?.values?.find(({ $type }) => $type === type);
 
+function hasInput(part: Part): boolean {
+  return extensionOf(part, "ev:Input") !== undefined || ((part.flowElements ?? []) as Part[]).some(hasInput);
+}
+
+/** Whether it is, or is in, a process that stands for an event pattern. */
+export function isPattern(part?: Part): boolean {
+  if (part?.$type !== "bpmn:Process") return part !== undefined && isPattern(part.$parent);
+  return extensionOf(part, "ev:Pattern") !== undefined || hasInput(part);
+}
+
 export const WAVES = "M0 0q3-4 6 0t6 0t6 0M0 6q3-4 6 0t6 0t6 0M0 12q3-4 6 0t6 0t6 0";
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -57,7 +67,27 @@ function drawStreams(eventBus: EventBus, renderer: BpmnRenderer): void {
 }
 drawStreams.$inject = ["eventBus", "bpmnRenderer"];
 
-export const RENDERING = { __init__: [drawStreams] };
+/** An inhibition ends in a bar. */
+function drawInhibitions(eventBus: EventBus): void {
+  eventBus.on("render.connection", 1500, (_: unknown, context: unknown) => {
+    const { gfx, element } = context as { gfx: SVGElement; element: Connection };
+    const [end, before] = element.waypoints.toReversed();
+    if (!end || !before || !extensionOf(partOf(element), "ev:Inhibition")) return undefined;
+    const angle = Math.atan2(end.y - before.y, end.x - before.x);
+    const [dx, dy] = [Math.cos(angle), Math.sin(angle)];
+    const line = element.waypoints.slice(0, -1).map(({ x, y }) => `${x} ${y}`);
+    const bar = `L${end.x - 4 * dx} ${end.y - 4 * dy}m${9 * dy} ${-9 * dx}l${-18 * dy} ${18 * dx}`;
+    const path = gfx.appendChild(document.createElementNS(SVG, "path"));
+    const look = { d: `M${line.join("L")}${bar}`, fill: "none", stroke: "#22242a", "stroke-width": "2" };
+    Object.entries({ ...look, class: "inhibition" }).forEach(([name, value]) =>
+      path.setAttribute(name, value),
+    );
+    return path;
+  });
+}
+drawInhibitions.$inject = ["eventBus"];
+
+export const RENDERING = { __init__: [drawStreams, drawInhibitions] };
 
 export async function extensions(signal: AbortSignal): Promise<Record<string, Record<string, unknown>>> {
   return { ev: (await (await fetch("moddle.json", { signal })).json()) as Record<string, unknown> };

@@ -1,81 +1,11 @@
 // What can be set for each kind of element, and where in the model that goes.
-import type BpmnFactory from "bpmn-js/lib/features/modeling/BpmnFactory";
 import type Modeling from "bpmn-js/lib/features/modeling/Modeling";
 import type { Element } from "bpmn-js/lib/model/Types";
 import type Modeler from "bpmn-js/lib/Modeler";
 
-import { type Part, extensionOf, partOf } from "./notation";
-
-export interface Setting {
-  label: string;
-  hint?: string;
-  value: string;
-  choices?: [string, string][];
-  isLong?: boolean;
-  set: (text: string) => void;
-}
-
-const textOf = (value: unknown): string => (typeof value === "string" ? value : value === true ? "true" : "");
-
-/** Each change is one that can be undone. */
-class Editor {
-  constructor(
-    private readonly modeler: Modeler,
-    private readonly element: Element,
-  ) {}
-
-  update(part: Part, members: Record<string, unknown>): void {
-    this.modeler.get<Modeling>("modeling").updateModdleProperties(this.element, part, members);
-  }
-
-  private create(type: string, $parent: Part, members = {}): Part {
-    return Object.assign(this.modeler.get<BpmnFactory>("bpmnFactory").create(type, members) as Part, {
-      $parent,
-    });
-  }
-
-  extension(owner: Part, type: string, member: string, label: string, hint?: string): Setting {
-    const set = (text: string): void => {
-      const [known, value] = [extensionOf(owner, type), text || undefined];
-      if (known) return this.update(known, { [member]: value });
-      const list = this.create("bpmn:ExtensionElements", owner);
-      list.values = [
-        ...(owner.extensionElements?.values ?? []),
-        this.create(type, list, { [member]: value }),
-      ];
-      this.update(owner, { extensionElements: list });
-    };
-    return { label, hint, value: textOf(extensionOf(owner, type)?.[member]), set };
-  }
-
-  expression(owner: Part, member: string, label: string, hint?: string): Setting {
-    const set = (body: string): void =>
-      this.update(owner, {
-        [member]: body ? this.create("bpmn:FormalExpression", owner, { body }) : undefined,
-      });
-    return { label, hint, value: textOf((owner[member] as Part | undefined)?.body), set };
-  }
-
-  /** Elements that name the same message, signal or error share it. */
-  reference(owner: Part, kind: string, label: string, hint?: string): Setting {
-    const [member, naming] = [
-      `${kind.toLowerCase()}Ref`,
-      ["Error", "Escalation"].includes(kind) ? `${kind.toLowerCase()}Code` : "name",
-    ];
-    const set = (text: string): void => {
-      const definitions = this.modeler.getDefinitions() as Part & { rootElements: Part[] };
-      let shared = definitions.rootElements.find(
-        (root) => root.$type === `bpmn:${kind}` && root[naming] === text,
-      );
-      if (text && !shared) {
-        shared = this.create(`bpmn:${kind}`, definitions, { name: text, [naming]: text });
-        this.update(definitions, { rootElements: [...definitions.rootElements, shared] });
-      }
-      this.update(owner, { [member]: shared });
-    };
-    return { label, hint, value: textOf((owner[member] as Part | undefined)?.[naming]), set };
-  }
-}
+import { ofPattern } from "../patterns/settings";
+import { Editor, type Setting, textOf } from "./changes";
+import { type Part, extensionOf, isPattern, partOf } from "./notation";
 
 function ofEvent(editor: Editor, definition: Part): Setting[] {
   const kind = /^bpmn:(\w+)EventDefinition$/.exec(definition.$type)?.[1] ?? "";
@@ -169,6 +99,6 @@ export function settingsOf(modeler: Modeler, element: Element): Setting[] {
   };
   return [
     ...(part.$instanceOf("bpmn:Artifact") ? [] : [name]),
-    ...ofKind(new Editor(modeler, element), part),
+    ...(isPattern(part) ? ofPattern : ofKind)(new Editor(modeler, element), part),
   ];
 }

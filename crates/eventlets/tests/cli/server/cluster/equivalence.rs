@@ -12,6 +12,7 @@ fn each_example_publishes_what_run_prints() {
     for (name, app, input, by_publishers_first) in [
         ("chain", "cold-chain", "cold-chain/input.jsonl", &["Shipment", "Vehicle"][..]),
         ("tolls", "tolls", "tolls/input.csv", &["Trip", "Account"]),
+        ("restock", "restock", "restock/input.jsonl", &[]),
         ("count", "counting/timeout.js", "counting/input.jsonl", &["CountWithTimeout"]),
     ] {
         let (folder, [app, input]) =

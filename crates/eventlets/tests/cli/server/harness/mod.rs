@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use http::{Api, encoded};
-pub use mock::Mock;
+pub use mock::{Mock, Received};
 pub use process::{Server, serve};
 
 use crate::support::Folder;
