@@ -9,7 +9,7 @@ use eventlets_model::{Millis, excerpt};
 use eventlets_rdf::{attribute_name, stream_name};
 
 use crate::conditions;
-use crate::drawing::{Drawing, Events, Input, Junction, Kind, Outcome, ROOT, list, setting};
+use crate::drawing::{Drawing, Events, Input, Junction, Kind, Node, Outcome, ROOT, list, setting};
 use crate::regions::{Inhibition, Nodes, Region, Tree, Until};
 
 /// With groups written out.
@@ -268,7 +268,9 @@ impl<'a> Writer<'_, 'a> {
         let Some(input) = self.drawing.input_at(node).filter(|_| self.inputs <= MAX_INPUTS) else {
             return self.drawing.refuse(node, format!("is beyond the limit of {MAX_INPUTS} events, counting each time that a group of several repeats"));
         };
-        let event = self.fresh(self.drawing.nodes[node].id);
+        // A modeller's own ids tell nothing.
+        let Node { id, element, .. } = self.drawing.nodes[node];
+        let event = self.fresh(attribute(element, "name").filter(|_| id.starts_with("Event_")).unwrap_or(id));
         let (stream, values, mut triples) = match &input.events {
             Events::OfType(name) => {
                 (stream_name(name), None, vec![format!("{event} a {}", stream_name(name))])

@@ -138,8 +138,10 @@ impl<'a> Rewriter<'a> {
             .origins
             .last()
             .is_some_and(|&(_, last)| last + 1 == token && tokens[last].end == tokens[token].start);
-        let is_apart = text.starts_with(['(', ')', '{', '}']) || self.plain.ends_with([')', '}']);
-        self.plain += if touches && !is_apart { "" } else { GAP };
+        // The parser allows no space after `COALESCE`.
+        let is_call = text == "(" && self.plain.ends_with(char::is_alphabetic);
+        let is_apart = text.starts_with([')', '{', '}']) || self.plain.ends_with([')', '}']);
+        self.plain += if is_call || touches && !is_apart { "" } else { GAP };
         self.origins.push((self.plain.len(), token));
         self.plain += text;
     }

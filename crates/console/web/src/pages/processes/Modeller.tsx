@@ -95,10 +95,12 @@ export function Modeller({ file, text, findings, change }: ModellerProps): VNode
     latest.current.lost = warnings.filter((warning) =>
       (warning as unknown as Error).message.startsWith("unparsable content"),
     ).length;
-    modeler.on("commandStack.changed", async () => {
+    const save = async (): Promise<void> => {
       const { xml = "" } = await modeler.saveXML({ format: true });
       latest.current.change((latest.current.text = xml));
-    });
+    };
+    // A listener that returns anything keeps the event from the others.
+    modeler.on("commandStack.changed", () => void save());
     return modeler;
   });
   useEffect(() => {
@@ -114,7 +116,9 @@ export function Modeller({ file, text, findings, change }: ModellerProps): VNode
       ["doubted", findings.warnings],
     ] as const) {
       const ids = new Set(all.filter((finding) => finding.file === file).map(subjectOf));
-      for (const { id } of modeler.get<ElementRegistry>("elementRegistry").getAll())
+      for (const { id } of modeler
+        .get<ElementRegistry>("elementRegistry")
+        .filter(({ parent }) => parent !== undefined))
         modeler.get<Canvas>("canvas")[ids.has(id) ? "addMarker" : "removeMarker"](id, marker);
     }
   }, [modeler, findings, file]);
