@@ -50,6 +50,8 @@ pub enum Function {
     /// Of text or an array.
     Length,
     Regexp(Regex),
+    /// Whether a blinded value is in blinded intervals.
+    Among(Box<eventlets_blinding::Among>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,6 +184,7 @@ impl Function {
                 Value::Text(text) => text.chars().count(),
                 other => items(other)?.len(),
             } as i64),
+            Self::Among(intervals) => Value::Bool(intervals.holds(value(0).as_text()?)?),
             Self::Regexp(pattern) => {
                 let mut text = String::new();
                 push_text(value(0), &mut text)?;

@@ -27,6 +27,10 @@ pub(crate) fn attributes(condition: &Expr) -> Vec<&str> {
     }
 }
 
+pub(crate) fn is_plain(condition: &Expr) -> bool {
+    !matches!(condition, Expr::Slot(_) | Expr::Call(..)) && operands(condition).iter().all(is_plain)
+}
+
 /// Whether it cannot hold if any of its attributes is absent.
 pub(crate) fn needs_all(condition: &Expr) -> bool {
     !matches!(condition, Expr::Or(_) | Expr::And(_) | Expr::IsNull(_))
@@ -50,6 +54,14 @@ pub(crate) fn write(condition: &Expr, variable: &dyn Fn(&str) -> String) -> Stri
             Operator::Multiply => " * ",
             Operator::Divide => " / ",
         }),
+        // A faulty reading that is text must not pass `temp <> 0`.
+        Expr::Compare(Comparison::NotEqual, sides)
+            if let Some(at) = sides
+                .iter()
+                .position(|it| matches!(it, Expr::Constant(it) if it.value().as_number().is_some())) =>
+        {
+            format!("isNumeric({}) && {}", parts[1 - at], parts.join(" != "))
+        }
         Expr::Compare(comparison, _) => parts.join(match comparison {
             Comparison::Equal => " = ",
             Comparison::NotEqual => " != ",
@@ -66,7 +78,7 @@ pub(crate) fn write(condition: &Expr, variable: &dyn Fn(&str) -> String) -> Stri
         Expr::IsNull(_) => format!("COALESCE(!sameTerm({0}, {0}), true)", parts[0]),
         Expr::Not(_) => format!("!{}", parts[0]),
         Expr::And(_) => parts.join(" && "),
-        // No selector has the last two.
+        // The last two are not plain.
         Expr::Or(_) | Expr::Slot(_) | Expr::Call(..) => parts.join(" || "),
     }
 }

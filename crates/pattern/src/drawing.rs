@@ -253,7 +253,9 @@ impl<'a> Drawing<'a> {
         Ok(Input {
             events,
             keys,
-            conditions: conditions.ok_or("has XPath as its filter, which must be a selector")?,
+            conditions: conditions
+                .filter(|all| all.iter().all(crate::conditions::is_plain))
+                .ok_or("has XPath or AMONG in its filter, which must be a plain selector")?,
         })
     }
 

@@ -15,11 +15,14 @@ use crate::regions::{Inhibition, Nodes, Region, Tree, Until};
 /// With groups written out.
 const MAX_INPUTS: usize = 100;
 
+/// An attribute, and whether its whole value is wanted, as for the output, and not each item of an array.
+type Reading = (String, bool);
+
 /// The variables of an input, in its latest repetition.
 #[derive(Default)]
 struct Names {
     event: String,
-    attributes: BTreeMap<String, String>,
+    attributes: BTreeMap<Reading, String>,
 }
 
 struct Writer<'d, 'a> {
@@ -27,7 +30,7 @@ struct Writer<'d, 'a> {
     taken: BTreeSet<String>,
     keys: Vec<String>,
     /// The attributes of each input that something reads.
-    read: BTreeMap<usize, BTreeSet<String>>,
+    read: BTreeMap<usize, BTreeSet<Reading>>,
     names: BTreeMap<usize, Names>,
     /// The variables of the events of each input and group.
     events: BTreeMap<usize, Vec<String>>,
@@ -98,7 +101,7 @@ pub(crate) fn write<'a>(drawing: &Drawing<'a>, region: &Region) -> Outcome<'a, S
     let quiet = region
         .inhibitions
         .iter()
-        .filter_map(|it| if let Until::Quiet(time) = it.until { Some(time) } else { None });
+        .filter_map(|it| if let Until::Quiet(_, time) = it.until { Some(time) } else { None });
     let (positive, (taken, keys, read, names, events, filters, inputs)) =
         (region.tree.inputs(), Default::default());
     let inhibitors = drawing.inputs().map(|(node, _)| node).filter(|node| !positive.contains(node)).collect();
@@ -128,7 +131,9 @@ pub(crate) fn write<'a>(drawing: &Drawing<'a>, region: &Region) -> Outcome<'a, S
     let mut selected = writer.keys.clone();
     for (name, sources) in outputs {
         let all = Vec::from_iter(
-            sources.iter().map(|(node, attribute)| writer.names[node].attributes[attribute].clone()),
+            sources
+                .iter()
+                .map(|(node, attribute)| writer.names[node].attributes[&(attribute.clone(), true)].clone()),
         );
         selected.push(format!(
             "({} AS {name})",
@@ -188,24 +193,32 @@ impl<'a> Writer<'_, 'a> {
                 None if self.drawing.keys.contains(&item) => continue,
                 None => (positive.iter().rev().copied().collect(), path),
             };
-            let name = name.unwrap_or(attribute);
-            let (is_plain, variable) =
-                (|c: char| c.is_alphanumeric() || "_-. ".contains(c), self.fresh(name));
-            if variable[1..] != *name
-                || name.is_empty()
-                || name == "type"
-                || path.is_empty()
-                || !path.chars().all(is_plain)
-                || self.inhibitors.contains(&nodes[0])
-            {
-                let rule = "write each like `temp = reading.temp`, with a name of its own, and of an event that is not an inhibitor";
+            let name = name.unwrap_or(attribute.rsplit('.').next().unwrap_or(attribute));
+            let (is_word, variable) =
+                (|word: &str| word.starts_with(|c: char| c.is_alphabetic() || c == '_'), self.fresh(name));
+            let is_path = path.split(' ').all(is_word)
+                && path.chars().all(|c| c.is_alphanumeric() || "_-. ".contains(c));
+            let fault = match name {
+                _ if !is_path => {
+                    "it can only name an attribute, like `reading.temp`; an eventlet that takes the output can compute"
+                }
+                _ if self.inhibitors.contains(&nodes[0]) => "an inhibitor is in no match",
+                "type" | "time" => {
+                    "the output has its own `type` and `time`; give it another name, like `since = opened.time`"
+                }
+                _ if name.is_empty() || variable[1..] != *name => {
+                    "it needs a name of its own, of letters, digits and _, like `before = first.temp`"
+                }
+                _ => "",
+            };
+            if !fault.is_empty() {
                 return self
                     .drawing
-                    .refuse(end, format!("has `{}` among its attributes; {rule}", excerpt(&item)));
+                    .refuse(end, format!("has `{}` among its attributes, but {fault}", excerpt(&item)));
             }
-            nodes
-                .iter()
-                .for_each(|&node| _ = self.read.entry(node).or_default().insert(attribute.to_owned()));
+            nodes.iter().for_each(|&node| {
+                _ = self.read.entry(node).or_default().insert((attribute.to_owned(), true))
+            });
             outputs.push((variable, nodes.into_iter().map(|node| (node, attribute.to_owned())).collect()));
         }
         Ok(outputs)
@@ -229,7 +242,7 @@ impl<'a> Writer<'_, 'a> {
                         format!("has a filter on `{path}`, which is an inhibitor's, or outside its group"),
                     );
                 }
-                self.read.entry(owner).or_default().insert(attribute.to_owned());
+                self.read.entry(owner).or_default().insert((attribute.to_owned(), false));
             }
         }
         Ok(())
@@ -255,7 +268,7 @@ impl<'a> Writer<'_, 'a> {
     fn written(&self, node: usize, are_own: bool) -> Vec<String> {
         let variable = |path: &str| {
             let (owner, attribute) = self.owner(node, path);
-            self.names[&owner].attributes[attribute].clone()
+            self.names[&owner].attributes[&(attribute.to_owned(), false)].clone()
         };
         self.conditions(node, are_own)
             .into_iter()
@@ -291,8 +304,8 @@ impl<'a> Writer<'_, 'a> {
         };
         let mut attributes = BTreeMap::new();
         for (attribute, key) in input.keys.iter().zip(&self.keys) {
-            triples.push(format!("{} {key}", attribute_name(attribute)));
-            attributes.insert(attribute.clone(), key.clone());
+            triples.push(format!("{} {key}", attribute_name(attribute, false)));
+            attributes.extend([false, true].map(|is_whole| ((attribute.clone(), is_whole), key.clone())));
         }
         let strict = self
             .conditions(node, true)
@@ -301,20 +314,23 @@ impl<'a> Writer<'_, 'a> {
             .flat_map(conditions::attributes);
         let (needed, mut optional) =
             (Vec::from_iter(strict.map(|path| self.owner(node, path).1.to_owned())), Vec::new());
-        for attribute in self
+        for (attribute, is_whole) in self
             .read
             .get(&node)
             .cloned()
             .unwrap_or_default()
             .into_iter()
-            .filter(|it| !input.keys.contains(it))
+            .filter(|it| !input.keys.contains(&it.0))
         {
             let variable = self.fresh(&format!("{}_{attribute}", &event[1..]));
-            match (needed.contains(&attribute), format!("{} {variable}", attribute_name(&attribute))) {
+            match (
+                needed.contains(&attribute),
+                format!("{} {variable}", attribute_name(&attribute, is_whole)),
+            ) {
                 (true, triple) => triples.push(triple),
                 (false, triple) => optional.push(format!("OPTIONAL {{ {event} {triple} }}")),
             }
-            attributes.insert(attribute, variable);
+            attributes.insert((attribute, is_whole), variable);
         }
         self.events.insert(node, vec![event.clone()]);
         self.names.insert(node, Names { event, attributes });
@@ -448,7 +464,7 @@ impl<'a> Writer<'_, 'a> {
         let within = within.or(pattern.filter(|_| after.is_empty()));
         let lasting = |more: Option<Millis>| Some(self.span? + more?);
         let window = match until {
-            Until::Quiet(_) => window(lasting(Some(self.delay)), 0),
+            Until::Quiet(..) => window(lasting(Some(self.delay)), 0),
             _ => window(lasting(if after.is_empty() { within } else { Some(0) }), self.delay),
         };
         let (stream, mut terms) = (self.input(*input, &window)?, self.written(*input, false));
@@ -456,11 +472,10 @@ impl<'a> Writer<'_, 'a> {
         let own = self.variables([*input]);
         let (nodes, [order, time]) = match until {
             Until::FirstOf(nodes) => (nodes.clone(), ["first", "start"]),
-            Until::LastOf(nodes) => (nodes.clone(), ["last", "end"]),
-            Until::Quiet(_) => (Nodes::from([ROOT]), ["last", "end"]),
+            Until::LastOf(nodes) | Until::Quiet(nodes, _) => (nodes.clone(), ["last", "end"]),
         };
         let theirs = self.variables(nodes);
-        if let Until::Quiet(quiet) = until {
+        if let Until::Quiet(_, quiet) = until {
             terms.push(format!(
                 "ev:first({own}) > ev:last({theirs}) && ev:start({own}) - ev:end({theirs}) < {quiet}"
             ));

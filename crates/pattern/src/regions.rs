@@ -24,8 +24,8 @@ pub(crate) type Nodes = BTreeSet<usize>;
 pub(crate) enum Until {
     FirstOf(Nodes),
     LastOf(Nodes),
-    /// `within` after the whole match.
-    Quiet(Millis),
+    /// So long after the whole match, which ends with these.
+    Quiet(Nodes, Millis),
 }
 
 pub(crate) struct Inhibition {
@@ -283,7 +283,7 @@ impl<'a> Graph<'_, 'a> {
             Some(_) if !after.is_empty() && after != self.nearest(self.end(), Self::incoming) => {
                 return refuse("inhibits the output, so its event must follow all of the pattern");
             }
-            Some(within) => Until::Quiet(within),
+            Some(within) => Until::Quiet(self.nearest(self.end(), Self::incoming), within),
         };
         Ok(Inhibition { input: flow.source, after, until, within })
     }

@@ -133,6 +133,12 @@ impl Table {
             }
             if table.names[event].is_empty() {
                 table.names[event].clone_from(name);
+            } else if !name.is_empty() && folded(name) != folded(&table.names[event]) {
+                table.warnings.push(format!(
+                    "{place}: an earlier row has the id {} too, so both are ways to produce {}",
+                    excerpt(id),
+                    table.label(event)
+                ));
             }
         }
         for row in &rows {
@@ -202,10 +208,16 @@ fn alternatives(needs: &str, index: &BTreeMap<&str, usize>) -> Result<Vec<Vec<us
         let id = words.join(" ");
         index.get(id.as_str()).copied().ok_or_else(|| match words {
             [] => format!("`needs` is {:?}, and must read like `10,14 or 15`", excerpt(needs)),
-            _ => format!("it needs `{}`, which is the id of no row", excerpt(&id)),
+            _ => format!(
+                "it needs `{}`, which is the id of no row; `needs` reads like `10,14 or 15`",
+                excerpt(&id)
+            ),
         })
     };
     let all = |words: &[&str]| {
+        let whole = words.join(" ");
+        let inner = whole.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(&whole);
+        let words = Vec::from_iter(inner.split_whitespace());
         let ids = words.split(|word| *word == "," || word.eq_ignore_ascii_case("and"));
         Ok(Vec::from_iter(ids.map(find).collect::<Result<BTreeSet<_>, String>>()?))
     };

@@ -88,16 +88,14 @@ impl Sensing {
     pub fn compile(&mut self, source: &Source<'_>) -> Result<(Prototype, Vec<Diagnostic>), Diagnostic> {
         let Self { knowledge, readers } = self;
         let located = |error: SyntaxError| Diagnostic::at((source.place)(error.offset), error.message);
-        let (Product { plan, key, warnings, unbounded }, row_type) =
+        let (Product { plan, key, warnings, growth }, row_type) =
             plan(source.text, knowledge).map_err(located)?;
         let (row_type, place) = (row_type.unwrap_or(source.name.to_owned()), (source.place)(0));
-        let grows = |offset| {
-            located(SyntaxError::new(offset, format!("{} keeps events without a bound in time", source.name)))
-        };
         for sensor in plan.feeds.iter().flat_map(|feed| &feed.sensor) {
             readers.entry(sensor.iri.clone()).or_default().push(source.name.to_owned());
         }
-        let reads = BTreeSet::from_iter(plan.wanted.attributes.keys())
+        let wholes = plan.wanted.wholes.iter().map(|(path, _)| path.as_str());
+        let reads = BTreeSet::from_iter(plan.wanted.attributes.keys().map(String::as_str).chain(wholes))
             .into_iter()
             .map(|it| Reference::attribute(&Path::dotted(it)));
         let is_timed = |extent: Extent| extent.entry(0) > 0 || extent.exit(0).is_some();
@@ -110,7 +108,7 @@ impl Sensing {
             row_type: row_type.clone(),
             place: place.clone(),
             fingerprint: xxh3_64_with_seed(source.text.as_bytes(), knowledge.fingerprint),
-            growth: unbounded.into_iter().take(1).map(grows).collect(),
+            growth: growth.into_iter().take(2).map(located).collect(),
         };
         if Matcher::new(&query.plan, 0, 0, Vec::new()).is_none() {
             return Err(*query.overflow("the knowledge base alone"));

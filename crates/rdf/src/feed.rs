@@ -8,7 +8,7 @@ use spareval::ExpressionTerm;
 
 use crate::knowledge::{Object, Property, Sensor, Template, quoted};
 use crate::term::{Stamp, Term};
-use crate::vocabulary::{ATTR, decoded, encoded};
+use crate::vocabulary::{ATTR, JSON, decoded, encoded};
 
 pub(crate) type Triple = [Term; 3];
 
@@ -43,6 +43,7 @@ pub(crate) struct Wanted {
     predicates: HashSet<Term>,
     pub attributes: HashMap<String, Term>,
     nested: Vec<(Path, Term)>,
+    pub wholes: Vec<(Path, Term)>,
 }
 
 impl Wanted {
@@ -55,6 +56,11 @@ impl Wanted {
             && name.contains('.')
         {
             self.nested.push((Path::dotted(&name), predicate.clone()));
+        } else if let Term::Iri(iri) = &predicate
+            && let Some(name) = iri.strip_prefix(JSON)
+            && self.wholes.iter().all(|(_, known)| *known != predicate)
+        {
+            self.wholes.push((Path::dotted(&decoded(name)), predicate.clone()));
         }
         predicate
     }
@@ -91,6 +97,9 @@ pub(crate) fn lift(
     lift.attributes(&root, fields);
     for (path, predicate) in wanted.nested.iter().filter(|(path, _)| fields.get(path.as_str()).is_none()) {
         path.get(fields).into_iter().for_each(|value| lift.value(&root, predicate, value));
+    }
+    for (path, predicate) in &wanted.wholes {
+        lift.add(&root, predicate, path.get(fields).map(Term::of_whole).unwrap_or_default());
     }
     for (index, template) in feed.sensor.iter().flat_map(|sensor| &sensor.mappings).enumerate() {
         let node = if index == 0 { root.clone() } else { lift.new_node() };

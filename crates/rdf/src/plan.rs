@@ -58,6 +58,8 @@ pub(crate) struct Join {
     pub loose: Vec<[usize; 2]>,
     /// The right side's other columns, which follow the left side's.
     pub added: Vec<usize>,
+    /// Whether a right row needs only its oldest partner.
+    pub takes_oldest: bool,
     pub conditions: Vec<Expr>,
 }
 

@@ -5,13 +5,23 @@ use std::fmt;
 use std::sync::Arc;
 
 use eventlets_model::number::MAX_SAFE_INTEGER;
-use eventlets_model::{Millis, Number, Value, json};
+use eventlets_model::{Block, Millis, Number, Typing, Value, json};
 use oxrdf::vocab::xsd;
 use oxrdf::{BlankNode, NamedNode};
 use oxsdatatypes::{Decimal, Double};
 use spareval::ExpressionTerm;
 
 use crate::vocabulary;
+
+const WHOLE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#JSON";
+
+/// One value, on one line. A query or a file can call any text JSON.
+fn is_json(text: &str) -> bool {
+    let mut block = Block::default();
+    !text.contains(['\n', '\r'])
+        && json::decode(&format!("{{\"v\":{text}}}"), &Typing::default(), &mut block).is_ok()
+        && block.event(0).fields().iter().len() == 1
+}
 
 /// Which event, in the order in which an instance got them, and when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -65,6 +75,18 @@ impl Term {
             }
             Value::Text(text) => Self::Text(text.into()),
             _ => Self::Unbound,
+        }
+    }
+
+    /// An array or an object is a literal of JSON.
+    pub fn of_whole(value: Value<'_>) -> Self {
+        match value {
+            Value::Array(_) | Value::Object(_) => ExpressionTerm::OtherTypedLiteral {
+                value: value.to_string(),
+                datatype: NamedNode::new_unchecked(WHOLE),
+            }
+            .into(),
+            plain => Self::of_value(plain),
         }
     }
 
@@ -153,6 +175,13 @@ impl Term {
                     && let Some(number) = Number::infer(value) =>
             {
                 json::write_number(out, number)
+            }
+            Self::Other(other)
+                if let ExpressionTerm::OtherTypedLiteral { value, datatype } = &**other
+                    && datatype.as_str() == WHOLE
+                    && is_json(value) =>
+            {
+                out.extend(value.bytes())
             }
             _ => match self.as_f64() {
                 Some(number) => json::write_number(out, Number::Float(number)),

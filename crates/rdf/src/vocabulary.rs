@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 /// Relative IRIs, in queries and descriptions alike, are resolved against it.
 pub const BASE: &str = "urn:eventlets:app/";
 pub const ATTR: &str = "urn:eventlets:attribute:";
+pub const JSON: &str = "urn:eventlets:json:";
 pub const EV: &str = "urn:eventlets:rdf:";
 pub const RDF: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
 pub const RDFS: &str = "http://www.w3.org/2000/01/rdf-schema#";
@@ -13,10 +14,11 @@ pub const SOSA: &str = "http://www.w3.org/ns/sosa/";
 pub const OLD_SSN: &str = "http://purl.oclc.org/NET/ssnx/ssn#";
 
 /// A query need not declare them.
-pub const PREFIXES: [(&str, &str); 12] = [
+pub const PREFIXES: [(&str, &str); 13] = [
     ("attr", ATTR),
     ("dcterms", "http://purl.org/dc/terms/"),
     ("ev", EV),
+    ("json", JSON),
     ("oldssn", OLD_SSN),
     ("owl", OWL),
     ("rdf", RDF),
@@ -55,12 +57,12 @@ pub fn shown(iri: &str) -> &str {
     iri.strip_prefix(BASE).unwrap_or(iri)
 }
 
-/// How a query writes the predicate of an attribute.
-pub fn attribute_name(name: &str) -> String {
-    let local = encoded(name);
+/// How a query writes the predicate of an attribute, or of its whole value.
+pub fn attribute_name(name: &str, is_whole: bool) -> String {
+    let (local, (prefix, start)) = (encoded(name), if is_whole { ("json", JSON) } else { ("attr", ATTR) });
     match local.starts_with(['-', '.']) || local.ends_with('.') {
-        true => format!("<{ATTR}{local}>"),
-        false => format!("attr:{local}"),
+        true => format!("<{start}{local}>"),
+        false => format!("{prefix}:{local}"),
     }
 }
 

@@ -140,6 +140,15 @@ impl Parser<'_> {
             let test = Expr::IsNull(Box::new(subject));
             return Ok(if negated { negate(test) } else { test });
         }
+        // It is no keyword, so that an attribute can be called so.
+        if self.peek().text.eq_ignore_ascii_case("among") {
+            self.at += 1;
+            let text = if let Token::Constant(Constant::Text(text)) = &self.peek().token { text } else { "" };
+            let intervals = eventlets_blinding::Among::parse(text)
+                .ok_or_else(|| self.expected("thresholds that are blinded with at least 2048 bits"))?;
+            self.at += 1;
+            return Ok(Expr::Call(crate::Function::Among(intervals.into()), vec![subject]));
+        }
         let negated = self.eat(Symbol::Not);
         if self.eat(Symbol::Between) {
             return self.between(subject, offset, negated);

@@ -1,13 +1,16 @@
 //! Expressions, over the columns of a relation.
 
+use std::collections::BTreeSet;
+
 use eventlets_expr::{Comparison, Operator};
 use eventlets_model::did_you_mean;
 use oxrdf::Variable;
 use regex::RegexBuilder;
-use spargebra::algebra::{Expression, Function};
+use spargebra::algebra::{Expression, Function, GraphPattern};
+use spargebra::term::NamedNodePattern;
 use sparopt::algebra::Expression as General;
 
-use super::algebra::{Part, operands};
+use super::algebra::{Part, in_scope, operands};
 use super::{Column, Compiler, Outcome, Relation, Scope, position};
 use crate::expression::{Expr, OfEvents, Shortcut};
 use crate::plan::JoinKind;
@@ -137,6 +140,31 @@ impl Compiler<'_> {
             return Err(self.syntax.error(&[&name], message));
         }
         Ok(())
+    }
+
+    pub(super) fn check_variables(&mut self) {
+        let whole = Part::Pattern(&self.syntax.pattern);
+        let bound = |part| match part {
+            Part::Pattern(
+                pattern @ (GraphPattern::Bgp { .. }
+                | GraphPattern::Path { .. }
+                | GraphPattern::Values { .. }
+                | GraphPattern::Group { .. }),
+            ) => in_scope(pattern),
+            Part::Pattern(
+                GraphPattern::Extend { variable, .. }
+                | GraphPattern::Graph { name: NamedNodePattern::Variable(variable), .. },
+            ) => vec![variable.as_str().to_owned()],
+            _ => Vec::new(),
+        };
+        let known = BTreeSet::from_iter(whole.all().flat_map(bound));
+        for name in BTreeSet::from_iter(whole.mentions()).difference(&known) {
+            let hint = did_you_mean(name, known.iter().map(String::as_str));
+            self.warnings.push(
+                self.syntax
+                    .error(&[&format!("?{name}")], format!("?{name} is read, but nothing binds it{hint}")),
+            );
+        }
     }
 
     pub(super) fn is_of_events(&self, expression: &Expression) -> bool {

@@ -6,12 +6,11 @@ use spargebra::term::TriplePattern;
 
 use super::algebra::{Part, as_term, conjuncts, connected, in_scope, variable_in};
 use super::fixed::Table;
-use super::{Column, Compiler, Outcome, Relation, Scope, event_columns, position};
-use crate::expression::Expr;
+use super::{Column, Compiler, Outcome, Relation, Scope, position};
 use crate::plan::{Join, JoinKind, Operator, Side};
-use crate::term::Row;
+use crate::term::{Row, Term};
 
-enum Right {
+pub(super) enum Right {
     Changing(Relation),
     Fixed(Table),
 }
@@ -60,7 +59,8 @@ impl Compiler<'_> {
         let (of_stream, of_knowledge) =
             if is_in_stream { (operands.triples, Vec::new()) } else { (Vec::new(), operands.triples) };
         let mut tables = self.tables(&of_knowledge, &fixed, &mut conditions, &all, scope)?;
-        let mut narrowed = scope.clone();
+        let mut narrowed = scope.asking(conditions.iter().flat_map(|it| Part::Expression(it).mentions()));
+        narrowed.asked.take_if(|_| changing.len() > 1 || !tables.is_empty() || !of_stream.is_empty());
         for table in &tables {
             for (index, column) in table.columns.iter().enumerate().filter(|(_, column)| column.is_certain) {
                 narrowed
@@ -157,19 +157,26 @@ impl Compiler<'_> {
         Ok(tables)
     }
 
-    fn filter(&mut self, rows: &mut Relation, conditions: Vec<&Expression>, scope: &Scope) -> Outcome<()> {
+    pub(super) fn filter(
+        &mut self,
+        rows: &mut Relation,
+        conditions: Vec<&Expression>,
+        scope: &Scope,
+    ) -> Outcome<()> {
         for condition in conditions {
             let condition = self.expression(condition, rows, scope)?;
             match &mut self.plan.operators[rows.id] {
                 Operator::Scan(scan) => scan.conditions.push(condition),
-                Operator::Join(join) if join.kind == JoinKind::Inner => join.conditions.push(condition),
+                Operator::Join(join) if join.kind == JoinKind::Inner && !join.takes_oldest => {
+                    join.conditions.push(condition)
+                }
                 _ => rows.id = self.add(Operator::Filter(rows.id, condition), Vec::new()).id,
             }
         }
         Ok(())
     }
 
-    fn join(
+    pub(super) fn join(
         &mut self,
         kind: JoinKind,
         left: &Relation,
@@ -202,6 +209,22 @@ impl Compiler<'_> {
         let right = match right {
             Right::Changing(relation) => Side::Changing(relation.id),
             Right::Fixed(table) => {
+                let is_decimal = |&key: &usize| {
+                    table
+                        .rows
+                        .iter()
+                        .any(|row| matches!(row[key], Term::Other(_)) && row[key].as_decimal().is_some())
+                };
+                for name in keys[1]
+                    .iter()
+                    .filter(|key| is_decimal(key))
+                    .map(|&key| format!("?{}", table.columns[key].name))
+                {
+                    let message = format!(
+                        "{name} is a decimal in the knowledge base, which joins no number of an event; compare two variables in a FILTER"
+                    );
+                    self.warnings.push(self.syntax.error(&[&name], message));
+                }
                 let mut index = HashMap::<Row, Vec<Row>>::new();
                 for row in table.rows {
                     index.entry(keys[1].iter().map(|&key| row[key].clone()).collect()).or_default().push(row);
@@ -215,7 +238,16 @@ impl Compiler<'_> {
             JoinKind::Exists => [&left.columns[..], &[Column::default()]].concat(),
         };
         Ok(self.add(
-            Operator::Join(Join { kind, left: left.id, right, keys, loose, added, conditions }),
+            Operator::Join(Join {
+                kind,
+                left: left.id,
+                right,
+                keys,
+                loose,
+                added,
+                conditions,
+                takes_oldest: false,
+            }),
             columns,
         ))
     }
@@ -251,24 +283,5 @@ impl Compiler<'_> {
             false => Right::Changing(self.pattern(&right, scope)?),
         };
         self.join(kind, &left, right, &shared, scope)
-    }
-
-    pub(super) fn sequence(&mut self, sides: [&GraphPattern; 2], scope: &Scope) -> Outcome<Relation> {
-        let (first, second) = (self.pattern(sides[0], scope)?, self.pattern(sides[1], scope)?);
-        let both = self.join(JoinKind::Inner, &first, Right::Changing(second.clone()), &[], scope)?;
-        let events = [first, second].map(|side| {
-            let events = event_columns(&side.columns).into_iter();
-            Vec::from_iter(events.filter_map(|index| position(&both.columns, &side.columns[index].name)))
-        });
-        if events.iter().any(Vec::is_empty) {
-            return Err(self.syntax.error(
-                &["seq"],
-                "each side of SEQ must match events of a stream, and a subquery must select them",
-            ));
-        }
-        if let Operator::Join(join) = &mut self.plan.operators[both.id] {
-            join.conditions.push(Expr::Precedes(events));
-        }
-        Ok(both)
     }
 }

@@ -4,6 +4,7 @@ mod algebra;
 mod expression;
 mod fixed;
 mod joins;
+mod sequence;
 mod streams;
 
 use eventlets_expr::{KeyExpr, PredicateIndex, SyntaxError};
@@ -51,11 +52,20 @@ struct Scope {
     is_negated: bool,
     /// The only values that the knowledge base leaves for some variables.
     allowed: HashMap<String, Vec<Term>>,
+    /// Where only the oldest match will be taken: the variables that can still decide whether a solution is one.
+    asked: Option<Vec<String>>,
 }
 
 impl Scope {
     fn apart(&self, negates: bool) -> Self {
-        Self { window: self.window, is_negated: self.is_negated || negates, allowed: HashMap::new() }
+        Self { window: self.window, is_negated: self.is_negated || negates, ..Self::default() }
+    }
+
+    fn asking(&self, names: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            asked: self.asked.clone().map(|asked| asked.into_iter().chain(names).collect()),
+            ..self.clone()
+        }
     }
 }
 
@@ -67,14 +77,15 @@ struct Compiler<'a> {
     /// One for each window.
     streams: Vec<Stream>,
     warnings: Vec<SyntaxError>,
+    growth: Vec<SyntaxError>,
 }
 
 pub(crate) struct Product {
     pub plan: Plan,
     pub key: KeyExpr,
     pub warnings: Vec<SyntaxError>,
-    /// The offsets of windows that keep all.
-    pub unbounded: Vec<usize>,
+    /// Where what it keeps can grow out of hand.
+    pub growth: Vec<SyntaxError>,
 }
 
 pub(crate) fn compile(
@@ -84,20 +95,27 @@ pub(crate) fn compile(
 ) -> Outcome<Product> {
     let (plan, streams, warnings) =
         (Plan { consumes: syntax.consumes, ..Plan::default() }, Vec::new(), Vec::new());
-    let mut compiler = Compiler { syntax, knowledge, cancellation, plan, streams, warnings };
+    let mut compiler =
+        Compiler { syntax, knowledge, cancellation, plan, streams, warnings, growth: Vec::new() };
     if Part::Pattern(&syntax.pattern).is_static(false) {
         return Err(
             syntax.error(&["select"], "the query reads no stream; add STREAM <Type> [RANGE 5m] { ... }")
         );
     }
     compiler.check_functions()?;
+    compiler.check_variables();
     compiler.select(&syntax.pattern)?;
     let key = compiler.key()?;
-    let Compiler { mut plan, streams, warnings, .. } = compiler;
+    let Compiler { mut plan, streams, warnings, mut growth, .. } = compiler;
     plan.index = PredicateIndex::new(&Vec::from_iter((0..).zip(plan.feeds.iter().map(|feed| &feed.filter))));
     let windows = plan.windows.iter().zip(streams);
     let unbounded = windows.filter(|(it, _)| matches!(it.extent, Extent::Time { range: None, .. }));
-    Ok(Product { unbounded: unbounded.map(|(_, stream)| stream.offset).collect(), plan, key, warnings })
+    growth.extend(
+        unbounded
+            .take(1)
+            .map(|(_, it)| SyntaxError::new(it.offset, "this keeps events without a bound in time")),
+    );
+    Ok(Product { plan, key, warnings, growth })
 }
 
 impl Compiler<'_> {
@@ -140,7 +158,9 @@ impl Compiler<'_> {
                 _ => break,
             };
         }
-        let (names, mut rows) = (names.unwrap_or_default(), self.pattern(pattern, &Scope::default())?);
+        let scope =
+            Scope { asked: (self.plan.consumes && order.is_empty()).then(Vec::new), ..Scope::default() };
+        let (names, mut rows) = (names.unwrap_or_default(), self.pattern(pattern, &scope)?);
         self.check_selection(&names, &rows, is_distinct)?;
         if is_distinct {
             let selected = self.project(&rows, &names);
@@ -193,26 +213,29 @@ impl Compiler<'_> {
         }
         match pattern {
             GraphPattern::Bgp { .. } | GraphPattern::Join { .. } => self.joined(pattern, Vec::new(), scope),
+            GraphPattern::Filter { expr, inner } if let steps @ [_, _, ..] = &self.steps(inner)[..] => {
+                self.sequence(steps, conjuncts(expr), scope)
+            }
             GraphPattern::Filter { expr, inner } => self.joined(inner, conjuncts(expr), scope),
             GraphPattern::LeftJoin { left, right, expression } => {
-                let left = self.pattern(left, scope)?;
+                let left = self.pattern(left, &Scope { asked: None, ..scope.clone() })?;
                 let conditions = expression.as_ref().map(conjuncts).unwrap_or_default();
                 self.correlated(JoinKind::Optional, left, right, conditions, &scope.apart(false))
             }
             GraphPattern::Minus { left, right } => {
-                let left = self.pattern(left, scope)?;
+                let left = self.pattern(left, &Scope { asked: None, ..scope.clone() })?;
                 self.correlated(JoinKind::Minus, left, right, Vec::new(), &scope.apart(true))
             }
-            GraphPattern::Union { left, right } => match &**left {
-                GraphPattern::Union { left, right: mark }
-                    if let Some((Block::Seq, ..)) = self.syntax.block(mark) =>
-                {
-                    self.sequence([left, right], scope)
-                }
-                _ => self.union([left, right], scope),
+            GraphPattern::Union { left, right } => match &self.steps(pattern)[..] {
+                [_] => self.union([left, right], scope),
+                steps => self.sequence(steps, Vec::new(), scope),
             },
             GraphPattern::Extend { inner, variable, expression } => {
-                let mut rows = self.pattern(inner, scope)?;
+                let is_asked = scope.asked.iter().flatten().any(|name| name == variable.as_str());
+                let mut rows = self.pattern(
+                    inner,
+                    &scope.asking(Part::Expression(expression).mentions().into_iter().filter(|_| is_asked)),
+                )?;
                 let (width, value) = (rows.columns.len(), self.expression(expression, &mut rows, scope)?);
                 let like = if let Expr::Column(index) = value {
                     rows.columns[index].clone()
@@ -230,7 +253,9 @@ impl Compiler<'_> {
                 let rows = self.pattern(inner, &scope.apart(false))?;
                 Ok(self.project(&rows, &Vec::from_iter(variables.iter().map(|it| it.as_str()))))
             }
-            GraphPattern::Distinct { inner } => self.pattern(inner, scope).map(|rows| self.distinct(rows)),
+            GraphPattern::Distinct { inner } => {
+                self.pattern(inner, &scope.apart(false)).map(|rows| self.distinct(rows))
+            }
             GraphPattern::Reduced { inner } | GraphPattern::OrderBy { inner, .. } => {
                 self.pattern(inner, scope)
             }

@@ -1,6 +1,7 @@
 //! `STREAM` blocks: which events they take, their triple patterns, and the key that partitions them.
 
 use eventlets_expr::{KeyExpr, SyntaxError};
+use eventlets_model::Value;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 
@@ -10,7 +11,7 @@ use crate::feed::Feed;
 use crate::plan::{Operator, Scan, Slot, Window};
 use crate::syntax::Extent;
 use crate::term::Term;
-use crate::vocabulary::{ATTR, BASE, decoded, iri, local_name, shown};
+use crate::vocabulary::{ATTR, BASE, JSON, decoded, iri, local_name, shown};
 
 const MAX_SCAN_PATTERNS: usize = 200;
 
@@ -71,6 +72,15 @@ impl Compiler<'_> {
         let GraphPattern::Graph { name, inner } = block else { return Err(lacking()) };
         let window = self.plan.windows.len();
         for feed in self.feeds(name, offset, scope)? {
+            if let Some(sensor) =
+                feed.sensor.as_ref().filter(|sensor| sensor.has_namesake && self.warnings.len() < 20)
+            {
+                let message = format!(
+                    "another sensor's IRI ends as <{}> does, so its events must have all of it as their `sensor`",
+                    sensor.name()
+                );
+                self.warnings.push(SyntaxError::new(offset, message));
+            }
             let known = self.plan.feeds.iter().position(|other| other.name == feed.name);
             let index = known.unwrap_or_else(|| (self.plan.feeds.len(), self.plan.feeds.push(feed)).0);
             self.plan.feeds[index].windows.push(window);
@@ -110,6 +120,8 @@ impl Compiler<'_> {
     }
 
     fn scan(&mut self, triples: &[&TriplePattern], subjects: &[String], window: usize) -> Outcome<Relation> {
+        let has_sensors =
+            self.plan.feeds.iter().any(|feed| feed.sensor.is_some() && feed.windows.contains(&window));
         let (stream, wanted, mut columns) = (&mut self.streams[window], &mut self.plan.wanted, Vec::new());
         if triples.len() > MAX_SCAN_PATTERNS {
             return Err(SyntaxError::new(
@@ -141,6 +153,23 @@ impl Compiler<'_> {
                 stream
                     .attributes
                     .extend(variable_in(&triple.object).zip(predicate.strip_prefix(ATTR).map(decoded)));
+            }
+            if let [_, Slot::Constant(Term::Iri(predicate)), object] = &mut slots {
+                let is_attribute = predicate.starts_with(ATTR) || predicate.starts_with(JSON);
+                // No attribute is a decimal, so `attr:v 1.5` could match nothing.
+                if let (true, Slot::Constant(term @ Term::Other(_))) = (is_attribute, object)
+                    && term.as_decimal().is_some()
+                {
+                    *term = Term::of_value(Value::Float(term.lexical().parse().unwrap_or_default()));
+                }
+                if !is_attribute && !has_sensors && **predicate != iri("rdf:type") {
+                    let message = format!(
+                        "no event of this stream has <{}>; an attribute is written like attr:{}",
+                        shown(predicate),
+                        local_name(predicate)
+                    );
+                    self.warnings.push(SyntaxError::new(stream.offset, message));
+                }
             }
             patterns.push(slots);
         }

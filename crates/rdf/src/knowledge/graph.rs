@@ -55,7 +55,8 @@ impl Graph {
 
     /// With those that it starts from, nearest first.
     pub(super) fn closure(&self, mut found: Vec<Term>, steps: &[Step]) -> Vec<Term> {
-        let (mut seen, mut done) = (HashSet::<Term>::from_iter(found.iter().cloned()), 0);
+        let (mut seen, mut done) = (HashSet::new(), 0);
+        found.retain(|term| seen.insert(term.clone()));
         while let Some(next) = found.get(done).map(|from| self.next(from, steps)) {
             found.extend(next.into_iter().filter(|term| seen.insert(term.clone())));
             done += 1;

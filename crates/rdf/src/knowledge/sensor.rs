@@ -1,6 +1,6 @@
 //! An event service, as its description has it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eventlets_expr::Filter;
 use oxrdf::{BlankNode, NamedNode, Term as Rdf};
@@ -36,6 +36,8 @@ pub struct Sensor {
     /// Which events are its own.
     pub filter: Filter,
     pub producer: Option<Producer>,
+    /// Whether its events cannot name it by the last part of its IRI, though it has no `ev:filter`.
+    pub(crate) has_namesake: bool,
     pub(crate) properties: Vec<Property>,
     pub(crate) mappings: Vec<Template>,
 }
@@ -76,6 +78,8 @@ struct Reader<'a> {
     graph: &'a Graph,
     observes: Vec<Step>,
     property_of: Vec<Step>,
+    /// How many sensors have each as the last part of their IRI.
+    endings: BTreeMap<String, usize>,
 }
 
 impl Reader<'_> {
@@ -115,9 +119,11 @@ impl Reader<'_> {
         {
             return Err("has an ev:producer that is no http or https address".to_owned());
         }
-        let names = BTreeSet::from([quoted(shown(iri)), quoted(&local_name(iri))]);
+        let ending = Some(local_name(iri)).filter(|ending| self.endings.get(ending) == Some(&1));
+        let has_namesake = ending.is_none() && values("ev:filter").is_empty() && producer.is_none();
+        let names = BTreeSet::from_iter([shown(iri)].into_iter().chain(ending.as_deref()).map(quoted));
         let mut by_name = format!("sensor IN ({})", Vec::from_iter(names).join(", "));
-        if let Ok(number) = local_name(iri).parse::<u32>() {
+        if let Some(Ok(number)) = ending.map(|ending| ending.parse::<u32>()) {
             by_name += &format!(" OR sensor = {number}");
         }
         let filter = Filter::parse(&text("ev:filter")?.unwrap_or(by_name))
@@ -136,7 +142,7 @@ impl Reader<'_> {
             mappings.push(Template::observation(is_old));
         }
         let properties = graph.next(&node, &self.observes).into_iter().map(|it| self.property(it)).collect();
-        Ok(Sensor { iri: iri.to_owned(), filter, producer, properties, mappings })
+        Ok(Sensor { iri: iri.to_owned(), filter, producer, has_namesake, properties, mappings })
     }
 }
 
@@ -155,6 +161,8 @@ pub(super) fn all(graph: &Graph, templates: &mut Vec<BlankNode>) -> Result<Vec<S
     }
     let iris =
         BTreeSet::from_iter(nodes.into_iter().flat_map(NamedNode::try_from).map(NamedNode::into_string));
-    let reader = Reader { graph, observes, property_of };
+    let mut endings = BTreeMap::new();
+    iris.iter().for_each(|iri| *endings.entry(local_name(iri)).or_default() += 1);
+    let reader = Reader { graph, observes, property_of, endings };
     iris.into_iter().map(|iri| reader.sensor(&iri, templates).map_err(|cause| (iri, cause))).collect()
 }

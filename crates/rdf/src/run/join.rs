@@ -19,16 +19,20 @@ pub(super) struct Sides {
     pub rows: usize,
 }
 
-struct Pairing<'a> {
+pub(super) struct Pairing<'a> {
     join: &'a Join,
     merged: Vec<Term>,
     tries_left: usize,
     out: &'a mut Changes,
 }
 
-impl Pairing<'_> {
+impl<'a> Pairing<'a> {
+    pub fn new(join: &'a Join, out: &'a mut Changes) -> Self {
+        Self { join, merged: Vec::new(), tries_left: 10 * MAX_STEP_ROWS, out }
+    }
+
     /// Says whether they are partners, and if so gives their row, for the kinds that do.
-    fn pair(&mut self, left: &[Term], right: &[Term], weight: i64) -> Result<bool, Overflow> {
+    pub fn pair(&mut self, left: &[Term], right: &[Term], weight: i64) -> Result<bool, Overflow> {
         let (join, mut overlaps) = (self.join, !self.join.keys[0].is_empty());
         self.tries_left = self.tries_left.checked_sub(1).ok_or(Overflow)?;
         for &[own, other] in
@@ -70,7 +74,7 @@ impl Pairing<'_> {
 
 impl Sides {
     pub fn apply(&mut self, join: &Join, changes: [Changes; 2], out: &mut Changes) -> Result<(), Overflow> {
-        let mut pairing = Pairing { join, merged: Vec::new(), tries_left: 10 * MAX_STEP_ROWS, out };
+        let mut pairing = Pairing::new(join, out);
         for (side, changes) in changes.into_iter().enumerate() {
             for (row, weight) in changes {
                 let key = key(&row, &join.keys[side]);

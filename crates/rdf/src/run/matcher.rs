@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::network::Network;
 use super::windows::{self, Contents, Entry, Kept};
-use super::{Changes, Overflow, check};
+use super::{Changes, Overflow, check, net};
 use crate::feed::lift;
 use crate::plan::Plan;
 use crate::syntax::{Extent, next_multiple};
@@ -61,17 +61,20 @@ impl Matcher {
         let windows = plan.windows.iter().map(|_| Contents::default()).collect();
         let mut matcher =
             Self { windows, network: Network::new(plan), solutions: HashMap::new(), now, count };
-        matcher.step(plan).ok()?;
+        let mut unconsumed = matcher.step(plan).ok()?;
         for kept in events {
             let mut block = Block::default();
             json::decode(std::str::from_utf8(&kept.json).ok()?, &Typing::default(), &mut block).ok()?;
             let (event, stamp, time) =
                 (block.events().next()?, Stamp { number: kept.number, time: kept.arrival }, kept.time);
             let kept = Rc::new(kept);
-            matcher
-                .place(plan, event, stamp, time, false, || kept.clone())
-                .and_then(|()| matcher.step(plan))
-                .ok()?;
+            matcher.place(plan, event, stamp, time, false, || kept.clone()).ok()?;
+            unconsumed.extend(matcher.step(plan).ok()?.into_iter().filter(|_| plan.consumes));
+        }
+        // What only a new version would have matched is past, and must not come in a burst with the next events.
+        if plan.consumes {
+            net(&mut unconsumed);
+            matcher.consume(plan, unconsumed, &mut Vec::new()).ok()?;
         }
         Some(matcher)
     }
@@ -113,13 +116,18 @@ impl Matcher {
         Ok(changes)
     }
 
-    /// Gives the new solutions. One that consumes its events undoes all others that have any of them.
+    /// Gives the new solutions.
     fn publish(&mut self, plan: &Plan, out: &mut Vec<Row>) -> Result<(), Overflow> {
-        let mut changes = self.step(plan)?;
-        if !plan.consumes {
-            give(plan, changes, out);
-            return Ok(());
+        let changes = self.step(plan)?;
+        if plan.consumes {
+            return self.consume(plan, changes, out);
         }
+        give(plan, changes, out);
+        Ok(())
+    }
+
+    /// Each solution that is taken undoes all others that have any of its events.
+    fn consume(&mut self, plan: &Plan, mut changes: Changes, out: &mut Vec<Row>) -> Result<(), Overflow> {
         let mut candidates = BTreeSet::new();
         loop {
             for (row, weight) in changes {

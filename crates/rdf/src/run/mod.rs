@@ -5,6 +5,7 @@ mod group;
 mod join;
 mod matcher;
 mod network;
+mod oldest;
 mod repeat;
 mod scan;
 mod windows;

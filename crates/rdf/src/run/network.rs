@@ -2,14 +2,16 @@
 
 use super::group::Groups;
 use super::join::Sides;
+use super::oldest::Chains;
 use super::repeat::Lines;
 use super::{Changes, Overflow, check, net};
-use crate::plan::{Id, Operator, Plan, Side};
+use crate::plan::{Id, Join, Operator, Plan, Side};
 use crate::term::Row;
 
 enum Memory {
     None,
     Join(Sides),
+    Oldest(Chains),
     Group(Groups),
     Repeat(Lines),
 }
@@ -24,6 +26,7 @@ impl Network {
     /// Its first step gives the solutions that there are without any event.
     pub fn new(plan: &Plan) -> Self {
         let start = |operator: &Operator| match operator {
+            Operator::Join(join) if join.takes_oldest => (Memory::Oldest(Chains::default()), Changes::new()),
             Operator::Join(_) => (Memory::Join(Sides::default()), Changes::new()),
             Operator::Group(_) => (Memory::Group(Groups::default()), Changes::new()),
             Operator::Repeat(_) => (Memory::Repeat(Lines::default()), Changes::new()),
@@ -38,6 +41,7 @@ impl Network {
         let held = |memory: &Memory| match memory {
             Memory::None => 0,
             Memory::Join(sides) => sides.rows,
+            Memory::Oldest(chains) => chains.rows,
             Memory::Group(groups) => groups.len(),
             Memory::Repeat(lines) => lines.rows,
         };
@@ -70,6 +74,12 @@ impl Network {
                     let right =
                         if let Side::Changing(right) = join.right { take(right) } else { Changes::new() };
                     sides.apply(join, [take(join.left), right], &mut out)?;
+                }
+                (
+                    Operator::Join(join @ Join { right: Side::Changing(right), .. }),
+                    Memory::Oldest(chains),
+                ) => {
+                    chains.apply(join, [take(join.left), take(*right)], &mut out)?;
                 }
                 (Operator::Group(group), Memory::Group(groups)) => {
                     groups.apply(group, take(group.input), &mut out)

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{PREFIXES, drawing, element, input, link};
+use crate::processes::flows;
 use crate::support::{Folder, events, repository};
 
 /// Each letter is an event of that type, a second after the one before. Gives the seconds of the outputs.
@@ -132,6 +133,11 @@ fn what_cannot_be_translated_is_refused_at_its_element() {
         ),
         (element("subProcess", "g", "group times=\"0\"", &c), "g>end", "the sub process g has a `times`"),
         (element("subProcess", "g", "group within=\"P1M\"", &c), "g>end", "must be a duration"),
+        (
+            element("endEvent", "end", "output attributes=\"d = a.n - a.m\"", ""),
+            "a>end",
+            "it can only name an attribute",
+        ),
         (element("subProcess", "g", "group", ""), "g>end", "g has no event in it"),
         (
             element("endEvent", "end", "output attributes=\"x) = a.v\"", ""),
@@ -145,4 +151,43 @@ fn what_cannot_be_translated_is_refused_at_its_element() {
             .exits(2)
             .says(expected);
     }
+}
+
+#[test]
+fn a_long_sequence_keeps_events_and_not_their_combinations() {
+    let letters =
+        events("ABC".repeat(400).chars().chain("DD".chars()).map(|kind| (0, format!("\"type\":\"{kind}\""))));
+    let rounds = element(
+        "subProcess",
+        "g",
+        "group times=\"5\"",
+        &(input("a", "type=\"A\"") + &input("b", "type=\"B\"") + &flows("a>b")),
+    );
+    for (elements, chains) in [("", "a>b>c>d>end"), (&rounds, "g>d>end")] {
+        let folder = Folder::new().file("p.bpmn", drawing("within=\"1h\"", elements, chains));
+        folder.run("check p.bpmn", "").without_warnings();
+        assert_eq!(folder.run("run p.bpmn --hook-time 1m", &letters).without_warnings().rows().len(), 2);
+    }
+    let greedy = drawing("within=\"1h\" consume=\"false\"", "", "a>b>c>d>end");
+    Folder::new().file("p.bpmn", greedy).run("check p.bpmn", "").exits(0).says("keeps every combination");
+}
+
+#[test]
+fn an_output_has_whole_values_and_text_is_no_other_number() {
+    let elements = input("a", "type=\"A\" filter=\"t &lt;> 0\"")
+        + &element("endEvent", "end", "output attributes=\"a.pos, tags, a.pos.x\"", "");
+    let input = events(
+        ["1", "\"n/a\""].map(|t| (0, format!(r#""type":"A","t":{t},"pos":{{"x":1}},"tags":["x","x"]"#))),
+    );
+    let rows = Folder::new()
+        .file("p.bpmn", drawing("consume=\"false\"", &elements, "a>end"))
+        .run("run p.bpmn", input)
+        .exits(0)
+        .rows();
+    assert_eq!(
+        rows,
+        [
+            json!({ "type": "P", "time": "2026-01-01T00:00:00.000Z", "pos": { "x": 1 }, "tags": ["x", "x"], "x": 1 })
+        ]
+    );
 }

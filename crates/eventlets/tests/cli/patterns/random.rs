@@ -77,7 +77,7 @@ impl Artist {
     }
 
     fn tree(&mut self, depth: usize) -> Tree {
-        let choice = if depth == 0 { 0 } else { self.random.usize(..7) };
+        let choice = if depth == 0 { 0 } else { self.random.usize(..9) };
         if choice == 0 {
             let leaf = self.leaf();
             self.outputs.push(leaf.id);
@@ -159,8 +159,9 @@ impl Artist {
     fn pattern(&mut self, name: &str) -> (Pattern, String) {
         let mut inhibitor = || (self.random.u8(..5) == 0).then(|| (self.leaf(), self.random.i64(1..5)));
         let (before, after, mut xml) = (inhibitor(), inhibitor(), String::new());
+        let depth = if self.random.u8(..3) == 0 { 3 } else { 2 };
         let pattern = Pattern {
-            tree: self.tree(2),
+            tree: self.tree(depth),
             within: self.random.i64(4..14),
             consumes: self.random.u8(..4) > 0,
             before,

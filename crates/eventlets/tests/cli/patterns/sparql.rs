@@ -114,6 +114,21 @@ fn a_wrong_query_is_refused_at_its_place() {
 }
 
 #[test]
+fn what_could_never_match_is_warned_of() {
+    let query = "SELECT ?g { ?g <lat> ?lat STREAM <R> [NOW] { ?e attr:lat ?lat; <v> ?v } STREAM <http://a/t> [NOW] { ?f ev:sensor [] } FILTER (?w > ?v) }";
+    let turtle =
+        format!("{PREFIXES}<g> <lat> 56.15 . <http://a/t> a sosa:Sensor . <http://b/t> a sosa:Sensor .");
+    let outcome =
+        Folder::new().file("app/q.rq", query).file("app/k.ttl", turtle).run("check app", "").exits(0);
+    outcome
+        .says("?lat is a decimal")
+        .says("like attr:v")
+        .says("?w is read, but nothing binds it")
+        .says("another sensor's IRI ends as");
+    assert_eq!(rows("SELECT ?v { STREAM <R> [NOW] { ?e attr:v 2.0, ?v } }", &[1, 2]), json!([[1, 2]]));
+}
+
+#[test]
 fn an_event_that_multiplies_beyond_the_limit_is_a_dead_letter() {
     let query = "SELECT (COUNT(*) AS ?n) { STREAM <R> [ALL] { ?e attr:v ?a, ?b, ?c, ?d FILTER (?a < 2) } }";
     let input = [1, 200, 1].map(|count| format!(r#""type":"R","v":{:?}"#, Vec::from_iter(1..=count)));

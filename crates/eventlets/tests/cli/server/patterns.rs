@@ -32,6 +32,22 @@ fn a_query_keeps_its_events_across_a_crash_and_an_upgrade() {
     assert!(server.instances("Q").is_empty());
 }
 
+#[test]
+fn what_only_a_new_version_would_have_matched_does_not_come_in_a_burst() {
+    let query = |times| {
+        format!("SELECT ?n {{ REPEAT {times} ?e {{ STREAM <R> [ALL] {{ ?e attr:n ?n }} }} }} CONSUME")
+    };
+    let (folder, readings) = (Folder::new(), |numbers: std::ops::Range<u8>| {
+        lines(numbers.map(|n| json!({ "type": "R", "n": n })))
+    });
+    let server = Server::start(&folder, "");
+    server.send("PUT", "/v1/eventlets/Q", query(10)).is(201);
+    server.publish(readings(1..8));
+    server.send("PUT", "/v1/eventlets/Q", query(3)).is(200);
+    server.publish(readings(8..14));
+    assert_eq!(column(&server.published(), "n"), json!([9, 12]));
+}
+
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }

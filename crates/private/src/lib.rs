@@ -1,0 +1,36 @@
+//! Event streams through a broker that cannot read them.
+//!
+//! ```text
+//!                      the authority ── grants, wrapped with HPKE ──┐
+//!                            ▼                                      ▼
+//! an event ─► a publisher: routing values, sealed payload ─► a broker ─► a subscriber: opens it, and filters again
+//!                                                               ▲────────── its filter, as tokens or thresholds
+//! ```
+
+mod authority;
+mod channel;
+mod cover;
+mod envelope;
+mod files;
+mod grant;
+mod publisher;
+mod replays;
+mod scheme;
+mod secret;
+mod subscriber;
+
+pub use authority::{Authority, Member, Role};
+pub use channel::PAILLIER_LEAKS;
+pub use envelope::order_of;
+pub use publisher::Publisher;
+pub use subscriber::{Subjects, Subscriber, Wire};
+
+/// It names the cause, and has no secret in it.
+pub type Result<T> = std::result::Result<T, String>;
+
+fn wall_time() -> eventlets_model::Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}
+
+#[cfg(test)]
+mod tests;
