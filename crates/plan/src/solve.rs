@@ -39,15 +39,15 @@ impl Question<'_> {
     }
 
     /// For each event that these ways produce without a circle, the one that is cheapest if nothing is shared.
-    pub(crate) fn founded(&self, ways: &[usize]) -> BTreeMap<usize, usize> {
+    fn founded(&self, ways: &[usize], price: &dyn Fn(usize) -> f64) -> BTreeMap<usize, usize> {
         let all = &self.table.ways;
         let mut waiting = vec![Vec::new(); self.table.ids.len()];
         let (mut open, mut ready, mut found) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
         for &way in ways {
             all[way].needs.iter().for_each(|&need| waiting[need].push(way));
-            open.insert(way, (all[way].needs.len(), self.cost(way)));
+            open.insert(way, (all[way].needs.len(), price(way)));
             // The bits of numbers that are not negative are in their order.
-            ready.extend(all[way].needs.is_empty().then(|| (self.cost(way).to_bits(), way)));
+            ready.extend(all[way].needs.is_empty().then(|| (price(way).to_bits(), way)));
         }
         while let Some((bits, way)) = ready.pop_first() {
             if *found.entry(all[way].event).or_insert(way) != way {
@@ -75,7 +75,29 @@ impl Question<'_> {
 
     /// `None` if the ways leave a required event out.
     fn plan_within(&self, ways: &[usize]) -> Option<Plan> {
-        let mut choices = self.founded(ways);
+        self.plan_by(ways, &|way| self.cost(way))
+    }
+
+    /// Replaces one way at a time by the cheapest detour, while that helps.
+    fn improve(&self, mut best: Plan, ways: &[usize], is_in_time: impl Fn() -> bool) -> Plan {
+        loop {
+            let before = best.cost;
+            for banned in
+                Vec::from_iter(best.choices.values().copied()).into_iter().take_while(|_| is_in_time())
+            {
+                let is_paid = |way: usize| best.choices.get(&self.table.ways[way].event) == Some(&way);
+                let others = Vec::from_iter(ways.iter().copied().filter(|&way| way != banned));
+                let detour = self.plan_by(&others, &|way| if is_paid(way) { 0.0 } else { self.cost(way) });
+                best = detour.filter(|plan| plan.cost < best.cost).unwrap_or(best);
+            }
+            if best.cost == before {
+                return best;
+            }
+        }
+    }
+
+    fn plan_by(&self, ways: &[usize], price: &dyn Fn(usize) -> f64) -> Option<Plan> {
+        let mut choices = self.founded(ways, price);
         let used = self.reached(&Vec::from_iter(choices.values().copied()));
         choices.retain(|event, _| used.contains(event));
         let cost = tidy(choices.values().map(|&way| self.cost(way)).sum());
@@ -225,21 +247,29 @@ pub fn solve(question: &Question<'_>) -> Result<Plan, String> {
     if everything.iter().any(|&way| question.cost(way) > MAX_COST) {
         return Err("over this horizon, a cost is beyond the limit of 10^12; use a larger unit".to_owned());
     }
-    let founded = question.founded(&everything);
+    let founded = question.founded(&everything, &|way| question.cost(way));
     let mut best = question.plan_within(&everything).ok_or_else(|| question.impossible(&founded))?;
-    let (mut program, start) = (Program::new(question, &question.useful_ways(&founded)), Instant::now());
+    let (useful, start) = (question.useful_ways(&founded), Instant::now());
     // Most circles show already without whole numbers, which is much quicker to solve.
-    let mut is_whole = false;
-    while !program.ways.is_empty() {
+    let (mut program, mut is_whole) = (Program::new(question, &useful), false);
+    while !useful.is_empty() {
         let left = question.time_limit.saturating_sub(start.elapsed());
         let Some((values, is_optimal)) = program.solve(is_whole, left)? else {
             return Ok(Plan { is_optimal: false, ..best });
         };
-        let chosen =
-            Vec::from_iter(values.iter().filter(|(_, value)| **value > EPSILON).map(|(&way, _)| way));
-        let plan = question.plan_within(&chosen);
-        let is_done = is_whole && is_optimal && plan.is_some();
-        best = plan.filter(|plan| plan.cost < best.cost).unwrap_or(best);
+        // What the solution suggests is a plan even if that has circles or fractions.
+        let mut plan = question.plan_by(&useful, &|way| question.cost(way) * (1.0 - values[&way]).max(0.0));
+        if !is_optimal {
+            let overtime = question.time_limit.saturating_add(question.time_limit / 10);
+            plan = plan.map(|plan| question.improve(plan, &useful, || start.elapsed() < overtime));
+        }
+        let chosen = Vec::from_iter(useful.iter().copied().filter(|way| values[way] > 0.5));
+        let exact = question.plan_within(&chosen).filter(|_| is_whole && is_optimal);
+        let is_done = exact.is_some();
+        best = plan
+            .into_iter()
+            .chain(exact)
+            .fold(best, |best, plan| if plan.cost < best.cost { plan } else { best });
         if is_done {
             break;
         }
