@@ -110,13 +110,16 @@ class Server:
     def post(self, target: str, body: object) -> dict[str, Any]:
         return self._call("POST", target, json.dumps(body))
 
+    def delete(self, target: str) -> None:
+        self._call("DELETE", target, None)
+
     def _call(self, method: str, target: str, body: str | None) -> dict[str, Any]:
         with closing(HTTPConnection(self.address, timeout=PATIENCE_SECONDS)) as connection:
             connection.request(method, target, body)
             response = connection.getresponse()
-            if response.status not in (200, 201):
+            if response.status not in (200, 201, 204):
                 self._fail(f"{method} {target} answered {response.status}: {response.read().decode()}")
-            answer: dict[str, Any] = json.load(response)
+            answer: dict[str, Any] = json.loads(response.read() or "{}")
             return answer
 
     def require_counts(self, what: str, expected: Counts) -> None:

@@ -146,6 +146,28 @@ pub struct PublishArgs {
     pub(crate) remote: Remote,
     #[command(flatten)]
     pub(crate) reading: Reading,
+    #[command(flatten)]
+    pub(crate) sealing: Sealing,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Private streams")]
+pub struct Sealing {
+    /// Seal each event with the keys in this publisher's folder
+    #[arg(long, value_name = "FOLDER", conflicts_with = "idempotency_key")]
+    pub(crate) keys: Option<PathBuf>,
+    /// Seal all under this policy [default: the first whose `events` each passes]
+    #[arg(long, value_name = "NAME", requires = "keys")]
+    pub(crate) policy: Option<String>,
+    /// Send to NATS or MQTT, in place of a server of ours
+    #[arg(long, value_name = "URL", requires = "keys")]
+    pub(crate) broker: Option<String>,
+    /// The topic, which the routing values follow
+    #[arg(long, value_name = "TOPIC", requires = "broker")]
+    pub(crate) topic: Option<String>,
+    /// A key of a sink, such as stream=WARD or token_env=NATS_TOKEN (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", requires = "broker")]
+    pub(crate) broker_option: Vec<String>,
 }
 
 /// The server checks their values.

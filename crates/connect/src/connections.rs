@@ -11,7 +11,7 @@ use crate::service::Caller;
 use crate::settings::Destination;
 use crate::table::Reader;
 use crate::webhook::Webhook;
-use crate::{Answer, Inlet, Offsets, Outlet, Question, Settings, Target, table};
+use crate::{Answer, Inlet, Offsets, Outlet, Question, Routes, Settings, Target, table};
 
 pub struct Connections {
     services: Named<Caller>,
@@ -74,9 +74,15 @@ impl Connections {
     }
 
     /// Connects a source. `client` tells this reader from others at the broker, and `offsets` says where it left off.
-    pub fn subscribe(&self, source: &str, client: &str, offsets: &Offsets) -> Result<Box<dyn Inlet>, String> {
-        let endpoint = self.sources.get(source)?;
-        endpoint.broker.subscribe(endpoint, client, offsets)
+    pub fn subscribe(
+        &self,
+        source: &str,
+        client: &str,
+        offsets: &Offsets,
+        routes: Option<Routes>,
+    ) -> Result<Box<dyn Inlet>, String> {
+        let endpoint = Endpoint { routes, ..self.sources.get(source)?.clone() };
+        endpoint.broker.subscribe(&endpoint, client, offsets)
     }
 
     /// Connects a sink.

@@ -20,7 +20,7 @@ mod template;
 mod webhook;
 
 pub use allowed::check_address;
-pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet};
+pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet, Routes};
 pub use callback::{call_back, check_callback};
 pub use connections::Connections;
 pub use mail::{Letter, check_mailbox};

@@ -1,6 +1,7 @@
 //! `datagen examples DIR` writes the examples' data. The other commands serve `bench/run`.
 
 mod load;
+mod private;
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -27,6 +28,12 @@ enum Command {
     Digest { files: Vec<PathBuf> },
     /// Sends requests to a server, and prints what it measured as JSON
     Load(load::Options),
+    /// Seals each line of standard input with a publisher's keys
+    Seal { keys: PathBuf },
+    /// Turns each line of standard input, a filter, into a subscription with a subscriber's keys
+    Selectors { keys: PathBuf },
+    /// Prints the microseconds that Paillier blinding takes, with a key of any size
+    Blinding { bits: u32 },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -45,6 +52,9 @@ fn main() -> ExitCode {
             .try_for_each(|(path, text)| fs::write(folder.join(path), text)),
         Command::Count { events, ids, form } => count(events, ids, form),
         Command::Digest { files } => digest(&files).map(|digest| println!("{digest}")),
+        Command::Seal { keys } => private::seal(&keys),
+        Command::Selectors { keys } => private::selectors(&keys),
+        Command::Blinding { bits } => private::blinding(bits),
         Command::Load(options) => load::run(&options).map(|report| println!("{report}")),
     };
     outcome

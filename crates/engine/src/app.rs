@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use eventlets_expr::Filter;
 use eventlets_model::Diagnostic;
 
 use crate::converting::Converter;
@@ -107,6 +108,23 @@ impl App {
     pub fn is_network(&self) -> bool {
         self.prototypes.len() > 1
             || self.prototypes.iter().any(|prototype| prototype.feedback || prototype.starts_at_once)
+    }
+
+    /// The filters of all eventlets, each with whose it is, or else the one that is given. With contexts, only a converted event can be tested.
+    pub fn wanted_from_outside(&self, given: Option<&str>) -> Result<Vec<(String, Filter)>, String> {
+        if let Some(text) = given {
+            return Ok(vec![(
+                "its filter".to_owned(),
+                Filter::parse(text).map_err(|error| format!("its filter: {error}"))?,
+            )]);
+        } else if self.converter.is_some() || self.prototypes.is_empty() {
+            return Ok(vec![("the app".to_owned(), Filter::default())]);
+        }
+        Ok(self
+            .prototypes
+            .iter()
+            .flat_map(|it| it.subscriptions().map(|filter| (it.name.clone(), filter.clone())))
+            .collect())
     }
 
     /// Whether XML events must be decoded with their tree.

@@ -36,6 +36,7 @@
 mod api;
 mod cli;
 mod native;
+pub mod private;
 
 pub use api::{App, Context, Error, Event, Eventlet, Key, Object, Result, Spec, Validity, Value};
 pub use eventlets_engine::{Delivery, Expiry, Removal};

@@ -226,7 +226,7 @@ impl Authority {
     }
 
     /// Makes the member's folder `out`. The authority keeps no secret of it.
-    pub fn enrol(&mut self, name: &str, role: Role, attributes: &[String], out: &Path) -> Result<&Member> {
+    pub fn enrol(&mut self, name: &str, role: Role, attributes: &[String], out: &Path) -> Result<()> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
         if !(1..=100).contains(&name.len()) || name.starts_with('.') || !name.chars().all(is_allowed) {
             return Err("a member's name has up to 100 ASCII letters, digits, -, _, . and @".to_owned());
@@ -241,10 +241,7 @@ impl Authority {
             .insert(name.to_owned(), Member { role, attributes, key, first_epoch: self.epoch() });
         self.save()?;
         let member = &self.state.members[name];
-        [self.grants().join(name), out.join(GRANT)]
-            .iter()
-            .try_for_each(|path| self.issue(member, path))
-            .map(|()| member)
+        [self.grants().join(name), out.join(GRANT)].iter().try_for_each(|path| self.issue(member, path))
     }
 
     fn start_epoch(&mut self, channel: Channel) -> Result<()> {

@@ -162,7 +162,9 @@ impl Coverer<'_> {
                     Vec::from_iter(terms.iter().map(|it| self.condition(it))),
                 );
             }
-            Expr::Constant(_) => return Cover::EVERYTHING,
+            Expr::Constant(constant) => {
+                return Cover::joined(matches!(constant.value(), Value::Bool(true)), []);
+            }
             Expr::Attribute(_) => Some((Comparison::Equal, vec![Value::Bool(true)])),
             Expr::In(subject, list) if matches!(**subject, Expr::Attribute(_)) => {
                 Some((Comparison::Equal, list.iter().map(|it| Value::Text(it)).collect()))

@@ -15,6 +15,7 @@ use crate::secret::{Secret, Token};
 
 /// Payloads are filled up to a multiple, so that a length does not tell 9 from 10.
 const PADDING: usize = 32;
+const NONCE: std::ops::Range<usize> = 9..33;
 
 pub(crate) struct Header {
     pub sealed_at: Millis,
@@ -64,7 +65,7 @@ impl Header {
 
     fn apply(&self, key: &Secret, routing: &[impl AsRef<str>], msg: &[u8], seals: bool) -> Option<Vec<u8>> {
         let mut aad = self.bytes();
-        let nonce: [u8; 24] = aad[9..33].try_into().ok()?;
+        let nonce: [u8; 24] = aad[NONCE].try_into().ok()?;
         for value in routing.iter().map(AsRef::as_ref) {
             aad.extend((value.len() as u32).to_be_bytes().into_iter().chain(value.bytes()));
         }
@@ -92,4 +93,9 @@ impl Header {
 /// Sorts the records of a publisher as it sealed them.
 pub fn order_of(record: &[u8]) -> (Millis, u64) {
     Header::read(record).map_or((0, 0), |(header, _)| (header.sealed_at, header.count))
+}
+
+/// No other record has it.
+pub fn id_of(record: &[u8]) -> String {
+    crate::secret::text_of(record.get(NONCE).unwrap_or_default())
 }

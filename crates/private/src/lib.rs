@@ -21,7 +21,7 @@ mod subscriber;
 
 pub use authority::{Authority, Member, Role};
 pub use channel::PAILLIER_LEAKS;
-pub use envelope::order_of;
+pub use envelope::{id_of, order_of};
 pub use publisher::Publisher;
 pub use subscriber::{Subjects, Subscriber, Wire};
 

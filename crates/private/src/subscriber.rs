@@ -206,6 +206,45 @@ impl Subscriber {
         Vec::from_iter(all)
     }
 
+    /// A line for each filter, which has whose it is, on how it is routed. With `refuses_wider`, all must be routed exactly.
+    pub fn explain(
+        &self,
+        wanted: &[(String, Filter)],
+        wire: Wire,
+        refuses_wider: bool,
+    ) -> Result<Vec<String>> {
+        let (mut lines, mut known) = (Vec::new(), Vec::new());
+        let mut tell = |what: String, widenings: &[String]| {
+            lines.push(match widenings.join("; ") {
+                none if none.is_empty() => format!("{what} is routed exactly"),
+                why if refuses_wider => {
+                    return Err(format!("{what} is refused, as it cannot be routed exactly: {why}"));
+                }
+                why => format!("{what} is widened, and applied again after decryption: {why}"),
+            });
+            Ok(())
+        };
+        for (owner, filter) in wanted {
+            let own = self.widenings(std::slice::from_ref(filter), wire);
+            tell(
+                format!(
+                    "{owner}: {}",
+                    Some(filter.text()).filter(|it| !it.is_empty()).unwrap_or("every event")
+                ),
+                &own,
+            )?;
+            known.extend(own);
+        }
+        let mut together =
+            self.widenings(&Vec::from_iter(wanted.iter().map(|(_, filter)| filter.clone())), wire);
+        together.retain(|why| !known.contains(why));
+        if together.is_empty() {
+            Ok(lines)
+        } else {
+            tell("their union".to_owned(), &together).map(|()| lines)
+        }
+    }
+
     /// For the sealed events that any of the filters may pass.
     pub fn selector(&self, filters: &[Filter]) -> String {
         let notes = &mut BTreeSet::new();

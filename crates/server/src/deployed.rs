@@ -51,6 +51,10 @@ impl Deployed {
         for (name, set) in settings.correlations {
             correlations.insert(name, CorrelationSet::new(&set.attributes, &set.filter)?);
         }
+        for (name, source) in &settings.sources {
+            crate::sources::Opener::new(source, &app, &config.app_folder)
+                .map_err(|cause| format!("source {name}: {cause}"))?;
+        }
         let mut sinks = BTreeMap::new();
         for (name, sink) in settings.sinks {
             sinks.insert(

@@ -198,7 +198,7 @@ impl Sink {
     fn outgoing(&self, id: Id, json: Vec<u8>) -> Outgoing {
         // Ids start anew in each data folder, and are used again after a restore.
         let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&json, self.shared.id) as u32;
-        Outgoing { id: format!("{id}-{hash:08x}"), json }
+        Outgoing { id: format!("{id}-{hash:08x}"), json, routes: Vec::new() }
     }
 
     fn note_health(&self, progress: &mut Progress) {

@@ -10,7 +10,7 @@ use super::rows::{line_length, row_length};
 /// What the server takes in one request.
 const MAX_BODY_BYTES: usize = 16 << 20;
 /// A batch is closed at this size. With one more record, it still fits a request.
-const FULL_BATCH_BYTES: usize = 4 << 20;
+pub(super) const FULL_BATCH_BYTES: usize = 4 << 20;
 /// Shorter ones are left for the server to judge.
 const MAX_SENT_RECORD_BYTES: usize = 8 << 20;
 const SAMPLE_BYTES: usize = 64 << 10;
@@ -24,7 +24,7 @@ pub(super) struct Batch {
     pub media_type: &'static str,
     /// The header, and then lines that follow each other in the input.
     pub body: Vec<u8>,
-    header_lines: u64,
+    pub header_lines: u64,
     /// The input's line that comes after the header here.
     pub first_line: u64,
 }

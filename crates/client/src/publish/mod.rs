@@ -4,6 +4,7 @@ mod batches;
 mod feed;
 mod layout;
 mod rows;
+mod sealed;
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -98,7 +99,10 @@ pub(crate) fn publish(args: &PublishArgs) -> Result<Outcome, Stop> {
         warnings: HashSet::new(),
         totals: Totals::default(),
     };
-    let result = args.files.iter().try_for_each(|path| publisher.publish_input(path));
+    let result = match &args.sealing.keys {
+        Some(keys) => publisher.publish_sealed(keys),
+        None => args.files.iter().try_for_each(|path| publisher.publish_input(path)),
+    };
     let Totals { accepted, late, strays, rejected } = publisher.totals;
     if result.is_ok() || accepted > 0 {
         let (events, strays) = (count(accepted, "event"), count(strays, "stray"));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Broker, Topic};
+use super::{Broker, Routes, Topic};
 use crate::environment::Environment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,7 @@ pub(crate) enum Protocol {
     Nats,
     Amqp,
     Kafka,
+    Eventlets,
 }
 
 impl fmt::Display for Protocol {
@@ -23,6 +24,7 @@ impl fmt::Display for Protocol {
             Self::Nats => "NATS",
             Self::Amqp => "AMQP",
             Self::Kafka => "Kafka",
+            Self::Eventlets => "Eventlets",
         })
     }
 }
@@ -39,6 +41,7 @@ impl Protocol {
             Self::Amqp => Some(&super::amqp::Amqp),
             #[cfg(feature = "kafka")]
             Self::Kafka => Some(&super::kafka::Kafka),
+            Self::Eventlets => Some(&super::eventlets::Eventlets),
             _ => None,
         }
     }
@@ -111,6 +114,7 @@ pub(crate) struct Endpoint {
     pub broker: &'static dyn Broker,
     pub login: Option<(String, String)>,
     pub token: Option<String>,
+    pub routes: Option<Routes>,
 }
 
 impl Endpoint {
@@ -134,7 +138,21 @@ impl Endpoint {
             environment.secret(variable).map(|password| (username.clone(), password))
         });
         let token = link.token_variable.as_ref().map(|variable| environment.secret(variable));
-        Ok(Self { broker, login: login.transpose()?, token: token.transpose()?, link })
+        Ok(Self { broker, login: login.transpose()?, token: token.transpose()?, link, routes: None })
+    }
+
+    /// What to subscribe to.
+    pub fn filters(&self) -> Vec<String> {
+        let topic = &self.link.topic;
+        self.routes.as_ref().map_or_else(
+            || vec![topic.filter()],
+            |it| it.subjects.iter().map(|parts| topic.followed_by(parts)).collect(),
+        )
+    }
+
+    /// `None` if it is not one of those.
+    pub fn parts_of(&self, topic: &str) -> Option<Vec<(String, String)>> {
+        if self.routes.is_some() { self.link.topic.read_rest(topic) } else { self.link.topic.read(topic) }
     }
 
     pub fn addresses(&self) -> Vec<String> {

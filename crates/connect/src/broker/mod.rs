@@ -10,6 +10,7 @@
 
 #[cfg(feature = "amqp")]
 mod amqp;
+mod eventlets;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod link;
@@ -31,6 +32,17 @@ pub(crate) use topic::Topic;
 
 /// For each partition or stream, the offset to read next.
 pub type Offsets = BTreeMap<String, u64>;
+
+/// What a source of sealed events asks for.
+#[derive(Clone)]
+pub struct Routes {
+    /// Of a server of ours.
+    pub selector: String,
+    /// Of NATS or MQTT: what follows the topic. An absent part is a wildcard.
+    pub subjects: Vec<Vec<Option<String>>>,
+    /// Puts the payloads of several subscriptions back in order.
+    pub order_of: fn(&[u8]) -> (i64, u64),
+}
 
 pub(crate) trait Broker: Sync {
     fn subscribe(
@@ -85,7 +97,7 @@ pub struct Message {
     pub place: String,
     /// The error is for a body that is neither bytes nor text.
     pub payload: Result<Vec<u8>, String>,
-    /// The named parts of its topic.
+    /// The named parts of its topic, or its routing values.
     pub parts: Vec<(String, String)>,
     /// Its headers or properties that are text, numbers or booleans.
     pub properties: Vec<(String, serde_json::Value)>,
@@ -94,7 +106,9 @@ pub struct Message {
 pub struct Outgoing {
     /// The same in every attempt.
     pub id: String,
+    /// Or a sealed record, whose routing values follow the topic.
     pub json: Vec<u8>,
+    pub routes: Vec<String>,
 }
 
 impl Outgoing {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rumqttc::{
-    AsyncClient, Event, EventLoop, MqttOptions, Packet, Publish, QoS, SubscribeReasonCode, TlsConfiguration,
-    Transport,
+    AsyncClient, Event, EventLoop, MqttOptions, Packet, Publish, QoS, SubscribeFilter, SubscribeReasonCode,
+    TlsConfiguration, Transport,
 };
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -82,7 +82,9 @@ impl Broker for Mqtt {
         let mut connection = Connection::open(endpoint, client, true)?;
         connection
             .client
-            .try_subscribe(endpoint.link.topic.filter(), QoS::AtLeastOnce)
+            .try_subscribe_many(
+                endpoint.filters().into_iter().map(|topic| SubscribeFilter::new(topic, QoS::AtLeastOnce)),
+            )
             .map_err(failed("subscribe"))?;
         // Messages may come before the answer, and in any number.
         let first = finish(endpoint.link.timeout, connection.next())?;
@@ -123,7 +125,7 @@ impl Inlet for Subscription {
             // An old session has had the retained messages, but for those that come again unacknowledged.
             // It may also still hold the topic of an earlier version.
             let is_repeat = publish.retain && !publish.dup && self.connection.has_old_session;
-            let parts = self.connection.endpoint.link.topic.read(&publish.topic).filter(|_| !is_repeat);
+            let parts = self.connection.endpoint.parts_of(&publish.topic).filter(|_| !is_repeat);
             let (place, payload) = (std::mem::take(&mut publish.topic), std::mem::take(&mut publish.payload));
             self.unacknowledged.extend(Some(publish).filter(|publish| publish.qos != QoS::AtMostOnce));
             return Ok(parts.map(|parts| Message {

@@ -1,6 +1,9 @@
 //! NATS. With a stream, JetStream confirms what is sent, and a source reads on from its offset.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
@@ -12,6 +15,7 @@ use tokio::sync::SetOnce;
 use super::transport::{failed, finish, within};
 use super::{Broker, Endpoint, Inlet, Message, Offsets, Outgoing, Outlet};
 
+const MAX_SORTED: usize = 1 << 18;
 const PULLED_MESSAGES: usize = 1000;
 /// The server cuts off a client that has 64 MiB pending.
 const PULLED_BYTES: usize = 16 << 20;
@@ -98,7 +102,7 @@ impl Connection {
         let properties = headers
             .filter(|(name, _)| !name.starts_with("Nats-"))
             .filter_map(|(name, values)| Some((name, values.last()?.as_str().into())));
-        let parts = self.endpoint.link.topic.read(&message.subject).unwrap_or_default();
+        let parts = self.endpoint.parts_of(&message.subject).unwrap_or_default();
         Message { place, properties: properties.collect(), parts, payload: Ok(message.payload.into()) }
     }
 }
@@ -115,13 +119,12 @@ impl Broker for Nats {
             if let Some(name) = &endpoint.link.stream {
                 return Ok(Box::new(Reader::open(connection, name, offsets).await?) as Box<dyn Inlet>);
             }
-            let subscriber = connection
-                .client
-                .subscribe(endpoint.link.topic.filter())
-                .await
-                .map_err(failed("subscribe"))?;
+            let mut subscribers = Vec::new();
+            for subject in endpoint.filters() {
+                subscribers.push(connection.client.subscribe(subject).await.map_err(failed("subscribe"))?);
+            }
             connection.client.flush().await.map_err(failed("subscribe"))?;
-            Ok(Box::new(Listener { connection, subscriber }))
+            Ok(Box::new(Listener { connection, subscribers, sorted: VecDeque::new() }))
         })
     }
 
@@ -133,13 +136,46 @@ impl Broker for Nats {
 /// Gets what is published while it is connected.
 struct Listener {
     connection: Connection,
-    subscriber: Subscriber,
+    subscribers: Vec<Subscriber>,
+    sorted: VecDeque<async_nats::Message>,
+}
+
+impl Listener {
+    /// Each subscription has a queue of its own. Once a look at all of them finds nothing new, no earlier message can still come.
+    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<async_nats::Message>> {
+        let Some(routes) = self.connection.endpoint.routes.as_ref().filter(|_| self.subscribers.len() != 1)
+        else {
+            return self.subscribers[0].poll_next_unpin(context);
+        };
+        let (mut has_news, mut has_ended) = (self.sorted.is_empty(), false);
+        while std::mem::take(&mut has_news) && self.sorted.len() < MAX_SORTED {
+            for subscriber in &mut self.subscribers {
+                while self.sorted.len() < MAX_SORTED
+                    && let Poll::Ready(message) = subscriber.poll_next_unpin(context)
+                {
+                    has_ended |= message.is_none();
+                    let Some(message) = message else { break };
+                    self.sorted.push_back(message);
+                    has_news = true;
+                }
+            }
+            if !has_news || self.sorted.len() == MAX_SORTED {
+                self.sorted.make_contiguous().sort_by_key(|message| (routes.order_of)(&message.payload));
+            }
+        }
+        match self.sorted.pop_front() {
+            None if !has_ended => Poll::Pending,
+            first => Poll::Ready(first),
+        }
+    }
 }
 
 impl Inlet for Listener {
     fn receive(&mut self, patience: Duration) -> Result<Option<Message>, String> {
         // What it already has would be lost with it.
-        let Some(next) = within(patience, self.subscriber.next()) else {
+        let Some(next) =
+            within(patience, tokio::task::unconstrained(poll_fn(|context| self.poll_next(context))))
+        else {
             return self.connection.check().map(|()| None);
         };
         let message = next.ok_or("the connection has ended")?;
@@ -173,8 +209,10 @@ impl Reader {
         }
         let next_offset =
             link.resume(name, offsets.get(name).copied(), present(&stream.cached_info().state), true)?;
+        let mut filters = connection.endpoint.filters();
         let config = pull::Config {
-            filter_subject: link.topic.filter(),
+            filter_subject: if filters.len() == 1 { filters.remove(0) } else { String::new() },
+            filter_subjects: filters,
             deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: next_offset },
             ack_policy: AckPolicy::None,
             inactive_threshold: ABANDONED_AFTER,
@@ -234,7 +272,8 @@ impl Inlet for Reader {
             return Err("a message went missing on the way, and will be read again".to_owned());
         }
         // Without a filter, any gap may be of messages that retention took before they were read.
-        let is_unfiltered = self.stream.cached_info().config.subjects == [link.topic.filter()];
+        let is_unfiltered = self.stream.cached_info().config.subjects == [link.topic.filter()]
+            && self.connection.endpoint.routes.is_none();
         if offset > self.next_offset && is_unfiltered {
             let now = self
                 .connection

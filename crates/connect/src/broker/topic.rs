@@ -90,6 +90,23 @@ impl Topic {
         self.join(|_| self.marks[1].to_owned())
     }
 
+    pub fn is_plain(&self) -> bool {
+        self.prefix.is_empty() && self.parts.iter().all(|part| matches!(part, Part::Literal(_)))
+    }
+
+    /// With further parts, of which an absent one is a wildcard.
+    pub fn followed_by(&self, parts: &[Option<String>]) -> String {
+        parts.iter().fold(self.filter(), |topic, part| {
+            topic + self.marks[0] + part.as_deref().unwrap_or(self.marks[1])
+        })
+    }
+
+    /// The further parts of a message's topic, without names.
+    pub fn read_rest(&self, topic: &str) -> Option<Vec<(String, String)>> {
+        let rest = topic.strip_prefix(&self.filter())?.strip_prefix(self.marks[0])?;
+        Some(rest.split(self.marks[0]).map(|part| (String::new(), part.to_owned())).collect())
+    }
+
     /// The named parts of a message's topic. `None` if it does not match.
     pub fn read(&self, topic: &str) -> Option<Vec<(String, String)>> {
         let (mut given, mut named) = (topic.split(self.marks[0]), Vec::new());
@@ -112,14 +129,15 @@ impl Topic {
             .any(|part| matches!(part, Part::Named(_)))
             .then(|| event.decode())
             .transpose()?;
-        Ok(self.join(|name| {
+        let own = self.join(|name| {
             let value = block
                 .as_ref()
                 .and_then(|block| plain_text(block.event(0).fields(), name))
                 .filter(|text| !text.is_empty());
             let text: String = value.as_deref().unwrap_or("_").chars().take(MAX_PART_CHARACTERS).collect();
             utf8_percent_encode(&text, ESCAPED).to_string()
-        }))
+        });
+        Ok(event.routes.iter().fold(own, |topic, part| topic + self.marks[0] + part))
     }
 }
 
@@ -149,6 +167,7 @@ mod tests {
     fn an_events_text_stays_within_its_part() {
         let event = Outgoing {
             id: String::new(),
+            routes: Vec::new(),
             json: br##"{"a":"x/#.> \r\n","b":12345678901234567890123,"c":""}"##.into(),
         };
         let topic = Topic::parse("to.{a}.{b}.{c}.{d}", Protocol::Nats, false).unwrap();

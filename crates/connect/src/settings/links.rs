@@ -4,10 +4,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::values::{at, delivery, filled, timeout, url, variable};
-use super::{Destination, Hook, Mistake, Sink, Source, Text, Url};
+use super::{Destination, Hook, Mistake, Private, Sink, Source, Text, Url};
 use crate::broker::{Link, Protocol, Tls, Topic};
 
-const SCHEMES: [(&str, Protocol, bool, u16); 7] = [
+const SCHEMES: [(&str, Protocol, bool, u16); 9] = [
     ("mqtt", Protocol::Mqtt, false, 1883),
     ("mqtts", Protocol::Mqtt, true, 8883),
     ("nats", Protocol::Nats, false, 4222),
@@ -15,6 +15,8 @@ const SCHEMES: [(&str, Protocol, bool, u16); 7] = [
     ("amqp", Protocol::Amqp, false, 5672),
     ("amqps", Protocol::Amqp, true, 5671),
     ("kafka", Protocol::Kafka, false, 9092),
+    ("http", Protocol::Eventlets, false, 80),
+    ("https", Protocol::Eventlets, true, 443),
 ];
 
 #[derive(Default, Deserialize)]
@@ -45,6 +47,8 @@ pub(super) struct WrittenLink {
     ca_file: Option<Text>,
     cert_file: Option<Text>,
     key_file: Option<Text>,
+    keys: Option<Text>,
+    unroutable: Option<Text>,
 }
 
 /// `false` for the first word, which is the default.
@@ -54,6 +58,13 @@ fn is_second(text: Option<Text>, [first, second]: [&str; 2]) -> Result<bool, Mis
         Some(text) if text.get_ref() != first => Err(at(&text, format!("this is `{first}` or `{second}`"))),
         _ => Ok(false),
     }
+}
+
+#[derive(PartialEq)]
+enum Use {
+    Source,
+    PrivateSource,
+    Sink,
 }
 
 type HostAndPort = (String, u16);
@@ -92,9 +103,28 @@ fn addresses(broker: &Text) -> Result<(Protocol, bool, Vec<HostAndPort>), Mistak
 
 impl WrittenLink {
     pub fn source(mut self, name: &Text) -> Result<Source, Mistake> {
-        let event_type = self.event_type.take().map(filled).transpose()?;
+        let keys = self.keys.take();
+        let event_type = self.event_type.take_if(|_| keys.is_none()).map(filled).transpose()?;
         self.actions.take().map_or(Ok(()), |actions| Err(at(&actions, "only a sink has `actions`")))?;
-        Ok(Source { event_type, link: self.link(name, true)? })
+        let Some(keys) = keys else {
+            return Ok(Source { event_type, private: None, link: self.link(name, Use::Source)? });
+        };
+        let (filter, refuses_wider) = (
+            self.filter.take().map(Spanned::into_inner),
+            is_second(self.unroutable.take(), ["widen", "refuse"])?,
+        );
+        let link = self.link(name, Use::PrivateSource)?;
+        if matches!(link.protocol, Protocol::Amqp | Protocol::Kafka) || !link.topic.is_plain() {
+            return Err(at(
+                &keys,
+                "sealed events come from a server of ours, or from NATS or MQTT on a topic with no wildcard or {name}",
+            ));
+        }
+        Ok(Source {
+            event_type,
+            link,
+            private: Some(Private { keys: filled(keys)?.into(), filter, refuses_wider }),
+        })
     }
 
     pub fn sink(mut self, name: &Text) -> Result<Sink, Mistake> {
@@ -111,7 +141,7 @@ impl WrittenLink {
         };
         let delivery = self.delivery.take().as_ref().map_or(Ok("full"), delivery)?.to_owned();
         let destination = match self.broker {
-            Some(_) => Destination::Broker(self.link(name, false)?.into()),
+            Some(_) => Destination::Broker(self.link(name, Use::Sink)?.into()),
             None => Destination::Webhook(self.hook(name)?),
         };
         Ok(Sink { filter, delivery, destination })
@@ -137,19 +167,23 @@ impl WrittenLink {
         self.refuse_the_rest("a webhook").map(|()| hook)
     }
 
-    fn link(mut self, name: &Text, is_source: bool) -> Result<Link, Mistake> {
+    fn link(mut self, name: &Text, purpose: Use) -> Result<Link, Mistake> {
         let needed =
             |text: Option<Text>, key: &str| text.ok_or_else(|| at(name, format!("{name} needs `{key}`")));
         let (protocol, is_encrypted, addresses) = addresses(&needed(self.broker.take(), "broker")?)?;
-        let topic = needed(self.topic.take(), "topic")?;
+        let (is_source, is_ours) = (purpose != Use::Sink, protocol == Protocol::Eventlets);
+        if is_ours && purpose != Use::PrivateSource {
+            return Err(at(name, "only a source with `keys` has a server of ours as its broker"));
+        }
+        let topic = if is_ours { name.clone() } else { needed(self.topic.take(), "topic")? };
         let topic = Topic::parse(topic.get_ref(), protocol, is_source).map_err(|cause| at(&topic, cause))?;
         let [is_mqtt, is_nats, is_kafka] =
             [Protocol::Mqtt, Protocol::Nats, Protocol::Kafka].map(|other| protocol == other);
         let take = |text: &mut Option<Text>, applies: bool| text.take_if(|_| applies);
         let text = |text: &mut Option<Text>, applies: bool| take(text, applies).map(filled).transpose();
         let stream = text(&mut self.stream, is_nats)?;
-        let has_offsets = is_source && (is_kafka || stream.is_some());
-        let login = match (text(&mut self.username, true)?, self.password_env.take()) {
+        let has_offsets = is_source && (is_kafka || is_ours || stream.is_some());
+        let login = match (text(&mut self.username, !is_ours)?, take(&mut self.password_env, !is_ours)) {
             (Some(username), Some(password)) => Some((username, variable(&password)?)),
             (None, None) => None,
             _ => return Err(at(name, "`username` and `password_env` go together")),
@@ -168,7 +202,10 @@ impl WrittenLink {
             login,
             sasl,
             tls: self.tls(name, is_encrypted)?,
-            token_variable: take(&mut self.token_env, is_nats).as_ref().map(variable).transpose()?,
+            token_variable: take(&mut self.token_env, is_nats || is_ours)
+                .as_ref()
+                .map(variable)
+                .transpose()?,
             credentials_file: text(&mut self.credentials_file, is_nats)?.map(Into::into),
             client_id: text(&mut self.client_id, is_mqtt)?,
             key: text(&mut self.key, is_kafka && !is_source)?,
@@ -176,6 +213,9 @@ impl WrittenLink {
             skips_missing: is_second(take(&mut self.missing_offset, has_offsets), ["fail", "skip"])?,
             timeout: timeout(self.timeout.take())?,
         };
+        if is_ours && link.tls.as_ref().is_some_and(|tls| tls.identity.is_some()) {
+            return Err(at(name, "a server of ours takes `token_env`, and no client certificate"));
+        }
         self.refuse_the_rest(&format!("this {} of {protocol}", if is_source { "source" } else { "sink" }))
             .map(|()| link)
     }
@@ -223,6 +263,8 @@ impl WrittenLink {
             ca_file,
             cert_file,
             key_file,
+            keys,
+            unroutable,
             actions,
         } = self;
         let texts = [
@@ -248,6 +290,8 @@ impl WrittenLink {
             ca_file,
             cert_file,
             key_file,
+            keys,
+            unroutable,
         ];
         let offset = texts
             .iter()

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 use ureq::http::{HeaderName, HeaderValue, Method, header};
 
-use crate::broker::Link;
+use crate::broker::{Link, Protocol};
 use crate::environment::Environment;
 use crate::template::Template;
 use links::WrittenLink;
@@ -90,7 +90,24 @@ pub(crate) struct Hook {
 pub struct Source {
     /// For events that have no `type`.
     pub event_type: Option<String>,
+    pub private: Option<Private>,
     pub(crate) link: Link,
+}
+
+/// Of a source whose events are sealed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Private {
+    pub keys: PathBuf,
+    /// In place of those of the eventlets. It is not yet parsed.
+    pub filter: Option<String>,
+    /// Whether a filter that the broker cannot route exactly is an error.
+    pub refuses_wider: bool,
+}
+
+impl Source {
+    pub fn takes_selectors(&self) -> bool {
+        self.link.protocol == Protocol::Eventlets
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

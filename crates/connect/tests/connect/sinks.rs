@@ -14,9 +14,11 @@ fn each_delivery_is_one_signed_attempt() {
     let toml = format!("[sinks.out]\nwebhook = '{}/hook'\nsecret_env = 'SECRET'", mock.url);
     let connections = connect(&toml, &[("SECRET", &format!("whsec_{}", BASE64_STANDARD.encode([7; 32])))]);
     let deliver = || {
-        connections
-            .outlet("out", "")?
-            .send(&[Outgoing { id: "12-0".into(), json: br#"{"type":"A"}"#.into() }])
+        connections.outlet("out", "")?.send(&[Outgoing {
+            id: "12-0".into(),
+            json: br#"{"type":"A"}"#.into(),
+            routes: Vec::new(),
+        }])
     };
     assert_eq!(deliver().unwrap_err(), "it answered 503 Service Unavailable");
     deliver().unwrap();

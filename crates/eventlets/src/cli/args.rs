@@ -37,6 +37,9 @@ pub(super) enum Command {
     Discover(super::discover::DiscoverArgs),
     /// Find the cheapest choice of simple and derived publishers for the required events
     Plan(super::plan::PlanArgs),
+    /// Be the key authority of a stream that its broker cannot read
+    #[command(subcommand)]
+    Keys(super::keys::KeysCommand),
     /// Run an app as a durable server
     #[cfg(feature = "server")]
     Serve(Box<super::serve::ServeArgs>),

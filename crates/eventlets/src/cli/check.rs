@@ -1,9 +1,12 @@
 //! `eventlets check`: loads an app, and compares its subscriptions with its advertisements.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use eventlets_connect::Source;
 use eventlets_engine::{App, Audience, Instantiation, Network, Prototype};
 use eventlets_model::{Diagnostic, did_you_mean, nearest};
+use eventlets_private::{PAILLIER_LEAKS, Subscriber, Wire};
 
 use super::args::AppArgs;
 use super::terminal::{self, count};
@@ -11,7 +14,8 @@ use super::{Stop, load};
 use crate::native::Compiled;
 
 pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
-    let load::Loaded { app, settings, .. } = load::load(compiled, args.app.as_deref(), args.budgets, false)?;
+    let load::Loaded { app, settings, folder, .. } =
+        load::load(compiled, args.app.as_deref(), args.budgets, false)?;
     let mut publishers = Publishers::new();
     for (id, prototype) in
         app.prototypes().iter().enumerate().filter(|(_, it)| !matches!(it.audience, Audience::Only(_)))
@@ -26,6 +30,9 @@ pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
         terminal::print(checker.describe(id, prototype).as_bytes())?;
         checker.warnings(id, prototype).iter().for_each(terminal::warning);
     }
+    for (name, source) in &settings.sources {
+        check_routing(name, source, &app, &folder).map_err(|cause| format!("source {name}: {cause}"))?;
+    }
     let (eventlets, tables) =
         (app.prototypes().len() as u64, (app.tables().len() + settings.tables.len()) as u64);
     terminal::say(format!(
@@ -34,6 +41,30 @@ pub(super) fn check(compiled: &[Compiled], args: &AppArgs) -> Result<(), Stop> {
         count(tables, "table")
     ));
     Ok(())
+}
+
+/// The keys may well be on another machine, but only they know the routes.
+fn check_routing(name: &str, source: &Source, app: &App, folder: &Path) -> Result<(), String> {
+    let Some(private) = &source.private else { return Ok(()) };
+    let (wanted, keys) = (app.wanted_from_outside(private.filter.as_deref())?, folder.join(&private.keys));
+    if !keys.exists() {
+        terminal::warning(format!(
+            "source {name}: there is no {}, so how its filters are routed is not checked",
+            keys.display()
+        ));
+        return Ok(());
+    }
+    let (subscriber, wire) =
+        (Subscriber::open(&keys)?, if source.takes_selectors() { Wire::Events } else { Wire::Subjects });
+    if subscriber.is_blinded() {
+        terminal::warning(format!("source {name}: {PAILLIER_LEAKS}"));
+    }
+    let lines = subscriber
+        .explain(&wanted, wire, private.refuses_wider)?
+        .into_iter()
+        .map(|line| format!("  {line}\n"));
+    terminal::print(terminal::printable(&format!("source {name}\n{}", String::from_iter(lines))).as_bytes())
+        .map_err(|error| error.to_string())
 }
 
 /// Who advertises each type.

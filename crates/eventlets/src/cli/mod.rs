@@ -9,6 +9,7 @@ mod demo;
 mod discover;
 mod explain;
 mod filter;
+mod keys;
 mod load;
 mod plan;
 mod reporter;
@@ -101,6 +102,7 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         Command::Convert(args) => convert::convert(&args).map(|()| 0),
         Command::Plan(args) => plan::plan(&compiled, &args),
         Command::Discover(args) => discover::discover(&args).map(|()| 0),
+        Command::Keys(command) => keys::keys(command).map(|()| 0),
         Command::Check(args) => check::check(&compiled, &args).map(|()| 0),
         #[cfg(feature = "server")]
         Command::Serve(args) => serve::serve(&compiled, *args, Box::new(|_| {})).map(|()| 0),

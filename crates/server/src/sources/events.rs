@@ -59,7 +59,32 @@ fn wrap(text: &str, message: &Message) -> Vec<u8> {
     event
 }
 
+/// Adds its size to `bytes`.
+fn letter(
+    (source, message): (&str, &Message),
+    cause: &str,
+    line: u64,
+    raw: &[u8],
+    bytes: &mut usize,
+) -> LetterCause {
+    let error = format!("source {source}, {}: {cause}", message.place);
+    let raw = &raw[..if raw.len() > MAX_RECORD_BYTES { KEPT_BYTES } else { raw.len() }];
+    *bytes += error.len() + raw.len();
+    LetterCause::Unreadable { error, line, column: None, raw: raw.to_vec() }
+}
+
 impl Gathered {
+    pub fn refuse(&mut self, source: &str, message: &Message, cause: &str) {
+        self.messages += 1;
+        self.unreadable.push(letter(
+            (source, message),
+            cause,
+            1,
+            message.payload.as_deref().unwrap_or_default(),
+            &mut self.bytes,
+        ));
+    }
+
     /// `event_type` is for events that have none. With `is_named`, each says which source it is from.
     pub fn add(
         &mut self,
@@ -70,12 +95,7 @@ impl Gathered {
     ) {
         self.messages += 1;
         let mut reject = |error: String, line: u64, raw: &[u8]| {
-            let (error, raw) = (
-                format!("source {source}, {}: {error}", message.place),
-                &raw[..if raw.len() > MAX_RECORD_BYTES { KEPT_BYTES } else { raw.len() }],
-            );
-            self.bytes += error.len() + raw.len();
-            self.unreadable.push(LetterCause::Unreadable { error, line, column: None, raw: raw.to_vec() });
+            self.unreadable.push(letter((source, message), &error, line, raw, &mut self.bytes))
         };
         let payload = match &message.payload {
             Ok(payload) if payload.len() > MAX_PAYLOAD_BYTES => {

@@ -2,6 +2,7 @@
 //! then takes the next, so a slow engine holds the broker back.
 
 mod events;
+mod sealed;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use crate::backoff::Backoff;
 use crate::deployed::Deployed;
 use crate::shared::Shared;
 pub(crate) use events::Gathered;
+pub(crate) use sealed::Opener;
 
 const BATCH_MESSAGES: u64 = 1000;
 const BATCH_BYTES: usize = 4 << 20;
@@ -99,10 +101,17 @@ impl Source {
         let settings = deployed.sources.get(&name).ok_or("it is no longer configured")?;
         let asked = shared.offsets(&self.duty, name);
         let mut saved = shared.runtime.block_on(asked).map_err(|problem| problem.detail)?;
-        let mut inlet =
-            deployed.connections.subscribe(&self.name, &shared.client_name('i', &self.name), &saved)?;
+        let (mut opener, mut version) =
+            (Opener::new(settings, &deployed.app, &shared.config.app_folder)?, deployed.version);
+        let routes = opener.as_mut().map(|opener| opener.routes(&saved));
+        let mut inlet = deployed.connections.subscribe(
+            &self.name,
+            &shared.client_name('i', &self.name),
+            &saved,
+            routes,
+        )?;
         // Where it starts must outlast a crash, or `latest` would mean a later time then.
-        self.commit(Gathered::default(), &mut *inlet, &mut saved)?;
+        self.commit(Gathered::default(), &mut *inlet, &mut opener, &mut saved)?;
         tracing::info!(source = self.name, "a source is connected");
         let mut health = self.health.lock();
         (health.is_connected, health.error) = (true, None);
@@ -111,6 +120,12 @@ impl Source {
         while let Some(current) = Some(shared.deployed())
             .filter(|current| self.is_wanted() && current.sources.get(&self.name) == Some(settings))
         {
+            let is_new_app = std::mem::replace(&mut version, current.version) != version;
+            if let Some(opener) = &mut opener
+                && (opener.has_new_keys()? || is_new_app && !opener.serves(settings, &current.app))
+            {
+                break;
+            }
             let (mut gathered, mut since) = (Gathered::default(), None::<Instant>);
             let ended = loop {
                 if gathered.messages >= BATCH_MESSAGES
@@ -125,12 +140,16 @@ impl Source {
                             .app
                             .contexts()
                             .is_some_and(|it| it.sources().any(|(name, _)| name == self.name));
-                        gathered.add(
-                            (&self.name, is_named),
-                            settings.event_type.as_deref(),
-                            &message,
-                            &current.reader,
-                        )
+                        let (source, event_type) =
+                            ((self.name.as_str(), is_named), settings.event_type.as_deref());
+                        match opener.as_mut().map(|opener| opener.open(&message)) {
+                            None => gathered.add(source, event_type, &message, &current.reader),
+                            Some(Ok(Some(opened))) => {
+                                gathered.add(source, event_type, &opened, &current.reader)
+                            }
+                            Some(Ok(None)) => gathered.messages += 1,
+                            Some(Err(cause)) => gathered.refuse(&self.name, &message, &cause),
+                        }
                     }
                     other => break other.map(drop),
                 }
@@ -138,7 +157,7 @@ impl Source {
             };
             // A broker that keeps no track would not send these again, and one that does would send them twice.
             if ended.is_ok() || !inlet.redelivers() {
-                self.commit(gathered, &mut *inlet, &mut saved)?;
+                self.commit(gathered, &mut *inlet, &mut opener, &mut saved)?;
             }
             ended?;
         }
@@ -146,9 +165,16 @@ impl Source {
         Ok(())
     }
 
-    /// Logs the events and the offsets after them as one.
-    fn commit(&self, gathered: Gathered, inlet: &mut dyn Inlet, saved: &mut Offsets) -> Result<(), String> {
+    /// Logs the events, the offsets after them, and which sealed records have been had, as one.
+    fn commit(
+        &self,
+        gathered: Gathered,
+        inlet: &mut dyn Inlet,
+        opener: &mut Option<Opener>,
+        saved: &mut Offsets,
+    ) -> Result<(), String> {
         let (Gathered { block, unreadable, messages, .. }, mut offsets) = (gathered, inlet.offsets());
+        offsets.extend(opener.iter_mut().flat_map(Opener::take_seen));
         offsets.retain(|place, offset| saved.get(place) != Some(offset));
         if messages == 0 && offsets.is_empty() {
             return inlet.acknowledge();

@@ -17,6 +17,7 @@ mod mqtt;
 mod nats;
 mod offline;
 pub mod operator;
+mod private;
 mod process;
 mod scenarios;
 

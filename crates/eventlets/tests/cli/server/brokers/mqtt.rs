@@ -133,3 +133,13 @@ fn a_retained_message_comes_once_and_a_broker_that_forgot_the_session_is_subscri
     wait_for("the message after the restart", || messages(&server) > 1);
     assert_eq!(column(&taken(&server), "truck"), json!(["T1", "T7", 12]));
 }
+
+#[test]
+fn sealed_events_are_routed_by_their_topic() {
+    let broker = Mosquitto::new();
+    let url = format!("mqtt://127.0.0.1:{}", broker.port);
+    super::private::is_routed_by_subject(
+        &format!("broker = '{url}'\ntopic = 'a/b'"),
+        &format!("--broker {url} --topic a/b"),
+    );
+}

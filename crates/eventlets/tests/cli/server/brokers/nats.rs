@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 
 use super::health::{await_connected, await_error, health, messages};
 use super::operator::Operator;
+use super::private;
 use super::process::{Process, folder_with_certificates, free_port};
 use super::scenarios::{self, reader, taken};
 use super::{Broker, PASSWORD, USER};
 use crate::server::harness::{KEEPER, Server, app_with, column, serve, wait_for};
-use crate::support::Folder;
+use crate::support::{Folder, Outcome, repository};
 
 /// Speaks the protocol, which is text.
 struct Client(BufReader<TcpStream>);
@@ -45,12 +46,17 @@ impl Client {
 
     /// The subject and the body.
     fn message(&mut self) -> (String, String) {
+        let (subject, body) = self.binary_message();
+        (subject, String::from_utf8(body).unwrap())
+    }
+
+    fn binary_message(&mut self) -> (String, Vec<u8>) {
         let words = self.line("MSG");
         let number = |back: usize| words[words.len() - back].parse::<usize>().unwrap();
         let mut bytes = vec![0; number(1)];
         self.0.read_exact(&mut bytes).unwrap();
         let body = bytes.split_off(if words[0] == "HMSG" { number(2) } else { 0 });
-        (words[1].clone(), String::from_utf8(body).unwrap())
+        (words[1].clone(), body)
     }
 }
 
@@ -256,4 +262,58 @@ fn a_message_that_would_swell_without_bounds_is_a_dead_letter() {
     let server = Server::start(&folder, "app");
     wait_for("the messages", || messages(&server) == 2);
     assert_eq!((column(&taken(&server), "value"), server.dead_letters().len()), (json!([1]), 1));
+}
+
+#[test]
+fn the_demo_prints_its_alerts_and_shows_the_broker_nothing() {
+    let (broker, example) = (Nats::new(""), repository().join("examples/patients"));
+    let mut listener = Client::subscribed(broker.port, ">");
+    let mut demo = Command::new(example.join("demo"));
+    demo.arg(format!("nats://127.0.0.1:{}", broker.port)).env("EVENTLETS", env!("CARGO_BIN_EXE_eventlets"));
+    assert_eq!(
+        Outcome::of(&mut demo, "").exits(0).column("patient"),
+        json!(["P-2026-00042", "P-2026-00108"])
+    );
+    for line in std::fs::read_to_string(example.join("events.jsonl")).unwrap().lines() {
+        let ((subject, body), event) = (listener.binary_message(), line.parse::<Value>().unwrap());
+        let heard = subject + &String::from_utf8_lossy(&body);
+        // A bare number of two digits is in random bytes by chance.
+        let readings = ["pulse", "oxygen"].map(|name| format!("\":{}", event[name]));
+        let secrets = ["P-2026", "Vitals", "patient", "pulse", "oxygen", "2026-01"]
+            .into_iter()
+            .chain(readings.iter().map(String::as_str).filter(|it| it.len() > 4));
+        assert_eq!(secrets.into_iter().find(|secret| heard.contains(secret)), None);
+    }
+}
+
+#[test]
+fn sealed_events_keep_their_order_and_bad_ones_are_dead_letters() {
+    let broker = Nats::new("");
+    let (url, mut listener) =
+        (format!("nats://127.0.0.1:{}", broker.port), Client::subscribed(broker.port, "t.>"));
+    let (_folder, server) = private::is_routed_by_subject(
+        &format!("broker = '{url}'\ntopic = 't'"),
+        &format!("--broker {url} --topic t"),
+    );
+    let (subject, record) = listener.binary_message();
+    for payload in [&record[..], &[&record[..], b"!"].concat(), b""] {
+        broker.publish(&subject, payload);
+    }
+    wait_for("three dead letters", || server.dead_letters().len() == 3);
+    private::await_seen(&server, 0..600);
+}
+
+#[test]
+fn sealed_events_wait_in_a_stream() {
+    let broker = Nats::new("jetstream { store_dir: store }");
+    broker.ask("CREATE.S", json!({ "name": "S", "subjects": ["t.>"] }));
+    let url = format!("nats://127.0.0.1:{}", broker.port);
+    let target = format!("--broker {url} --topic t --broker-option stream=S");
+    let (folder, server) =
+        private::is_routed_by_subject(&format!("broker = '{url}'\ntopic = 't'\nstream = 'S'"), &target);
+    server.kill();
+    folder.run(&format!("publish --keys pub {target}"), private::readings(600..650)).exits(0);
+    let server = Server::start(&folder, "app");
+    private::await_seen(&server, 0..650);
+    assert!(server.dead_letters().is_empty());
 }
