@@ -23,7 +23,7 @@ pub enum Command {
     /// List the eventlets, or the instances of one
     List(ListArgs),
     /// Send events from files, or standard input, to a server
-    Publish(PublishArgs),
+    Publish(Box<PublishArgs>),
     /// Print events as they happen
     Tail(TailArgs),
     /// Print stored events

@@ -10,15 +10,20 @@ use eventlets_model::{Block, Millis, Number, Typing, Value, did_you_mean, excerp
 use serde::{Deserialize, Serialize};
 
 use crate::channel::Channel;
-use crate::grant::{self, Epoch, GRANT, Grant, KeyId, PayloadKey, PublicKey, Routing};
-use crate::secret::{Secret, random};
+use crate::envelope::publisher_key;
+use crate::grant::{self, Epoch, GRANT, Grant, KeyId, Part, PayloadKey, PublicKey, PublisherId, Routing};
+use crate::secret::Secret;
 use crate::{Result, files, wall_time};
 
 const STATE: &str = "authority";
 const CHANNEL: &str = "channel.toml";
 const GRANTS: &str = "grants";
 /// What was sealed before a rotation or two may still be on its way.
-const KEPT_EPOCHS: usize = 3;
+const MIN_EPOCHS: usize = 3;
+/// Publishers have so long to get their new grants, though several members go in one day.
+const GRACE: Millis = 7 * 24 * 3_600_000;
+pub const MAX_EPOCHS: u8 = 12;
+const COMING_EPOCHS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -49,8 +54,10 @@ struct Secrets {
     /// For each route, those of publishers and of subscribers. The Paillier key itself is not kept.
     shares: Option<Vec<[Share; 2]>>,
     /// For each policy. Keys for attributes could be pooled.
-    payloads: Vec<(KeyId, Secret)>,
-    distrusted_since: Option<Millis>,
+    payloads: Vec<Secret>,
+    authorship: Secret,
+    revoked: Vec<PublisherId>,
+    began: Millis,
 }
 
 /// Stored as it is declared here.
@@ -68,18 +75,39 @@ pub struct Authority {
     _lock: File,
 }
 
+impl Member {
+    fn id(&self) -> PublisherId {
+        std::array::from_fn(|index| self.key[index])
+    }
+}
+
+fn key_id(seed: &Secret, epoch: u64, policy: &str) -> KeyId {
+    let token = seed.hasher().token(&[b"key id", &epoch.to_be_bytes(), policy.as_bytes()]);
+    std::array::from_fn(|index| token[index])
+}
+
 impl Secrets {
     fn new(number: u64, channel: Channel) -> Result<Self> {
         let shares = channel
             .paillier_bits
             .map(Key::generate)
             .map(|key| channel.routes.iter().map(|_| key.context()).collect());
-        let payloads =
-            channel.policies.iter().map(|_| Ok((random()?, Secret::new()?))).collect::<Result<_>>()?;
-        Ok(Self { number, channel, routing: Secret::new()?, shares, payloads, distrusted_since: None })
+        let payloads = channel.policies.iter().map(|_| Secret::new()).collect::<Result<_>>()?;
+        let (routing, authorship) = (Secret::new()?, Secret::new()?);
+        Ok(Self {
+            number,
+            channel,
+            routing,
+            shares,
+            payloads,
+            authorship,
+            revoked: Vec::new(),
+            began: wall_time(),
+        })
     }
 
-    fn granted_to(&self, member: &Member) -> Epoch {
+    /// Whom no policy admits gets nothing of it.
+    fn granted_to(&self, member: &Member, seed: &Secret) -> Option<Epoch> {
         let (mut block, is_subscriber) = (Block::default(), member.role == Role::Subscriber);
         let _ = json::decode(&member.attributes, &Typing::default(), &mut block);
         let admits = |selector: &str| {
@@ -91,10 +119,10 @@ impl Secrets {
             .iter()
             .zip(&self.payloads)
             .filter(|(it, _)| admits(if is_subscriber { &it.readers } else { &it.writers }));
-        let keys = own.map(|(policy, (id, secret))| PayloadKey {
-            id: *id,
+        let keys = own.map(|(policy, secret)| PayloadKey {
+            id: key_id(seed, self.number, &policy.name),
             policy: policy.name.clone(),
-            events: policy.events.clone(),
+
             secret: secret.clone(),
         });
         let shares = self
@@ -103,15 +131,24 @@ impl Secrets {
             .map(|all| all.iter().map(|both| both[usize::from(is_subscriber)].clone()).collect());
         let (Channel { routes, instance, .. }, keys) = (self.channel.clone(), Vec::from_iter(keys));
         let routing = Routing::Keyed { key: self.routing.clone(), shares };
-        Epoch {
+        let part = if is_subscriber {
+            Part::Reads { authorship: self.authorship.clone(), revoked: self.revoked.clone() }
+        } else {
+            // What a policy names must not fall to a laxer one, just because this publisher may not write under it.
+            let heeded =
+                self.channel.policies.iter().filter(|it| !it.events.is_empty() || admits(&it.writers));
+            let claims = heeded.map(|policy| (policy.name.clone(), policy.events.clone())).collect();
+            Part::Writes { id: member.id(), key: publisher_key(&self.authorship, &member.id()), claims }
+        };
+        (!keys.is_empty()).then_some(Epoch {
             number: self.number,
             routes,
             is_blinded: self.shares.is_some(),
             instance,
             routing,
             keys,
-            distrusted_since: self.distrusted_since,
-        }
+            part,
+        })
     }
 }
 
@@ -168,6 +205,12 @@ impl Authority {
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
+        if matches!(folder.join(STATE).try_exists(), Ok(false)) {
+            return Err(format!(
+                "{} is not an authority's folder, as `keys init` makes it",
+                folder.display()
+            ));
+        }
         Ok(Self {
             _lock: lock(folder)?,
             state: files::read(&folder.join(STATE), STATE, true)?,
@@ -181,6 +224,11 @@ impl Authority {
 
     pub fn epoch(&self) -> u64 {
         self.state.epochs.last().map_or(0, |epoch| epoch.number)
+    }
+
+    /// Subscribers hold those from this one on.
+    pub fn oldest_epoch(&self) -> u64 {
+        self.state.epochs.first().map_or(0, |epoch| epoch.number)
     }
 
     pub fn is_blinded(&self) -> bool {
@@ -197,7 +245,8 @@ impl Authority {
             .epochs
             .last()
             .into_iter()
-            .flat_map(|epoch| epoch.granted_to(member).keys)
+            .filter_map(|epoch| epoch.granted_to(member, &self.state.seed))
+            .flat_map(|epoch| epoch.keys)
             .map(|key| key.policy)
             .collect()
     }
@@ -206,21 +255,21 @@ impl Authority {
         self.folder.join(GRANTS)
     }
 
-    /// Whom no policy of an epoch admits does not get its routing key either.
     fn issue(&self, member: &Member, path: &Path) -> Result<()> {
-        let first = if member.role == Role::Publisher { self.epoch() } else { member.first_epoch };
-        let epochs = self.state.epochs.iter().filter(|it| it.number >= first).map(|it| it.granted_to(member));
-        let withheld = |epoch: Epoch| match epoch.keys.is_empty() {
-            true => Epoch {
-                routing: Routing::Preset { tag: [0; 16], selector: String::new(), subjects: Vec::new() },
-                routes: Vec::new(),
-                ..epoch
-            },
-            false => epoch,
-        };
-        Grant { role: member.role, epochs: epochs.map(withheld).collect() }.write(
+        let (seed, number, policies) = (&self.state.seed, self.epoch(), self.policies_of(member));
+        let (first, ahead) =
+            if member.role == Role::Publisher { (number, 0) } else { (member.first_epoch, COMING_EPOCHS) };
+        let epochs = self
+            .state
+            .epochs
+            .iter()
+            .filter(|it| it.number >= first)
+            .filter_map(|it| it.granted_to(member, seed));
+        let coming = (1..=ahead)
+            .flat_map(|step| policies.iter().map(move |policy| key_id(seed, number + step, policy)));
+        Grant { role: member.role, number, epochs: epochs.collect(), coming: coming.collect() }.write(
             path,
-            &self.state.seed,
+            seed,
             &member.key,
         )
     }
@@ -244,16 +293,18 @@ impl Authority {
         [self.grants().join(name), out.join(GRANT)].iter().try_for_each(|path| self.issue(member, path))
     }
 
-    fn start_epoch(&mut self, channel: Channel) -> Result<()> {
+    fn start_epoch(&mut self, channel: Channel, keep: Option<u8>) -> Result<()> {
         self.state.epochs.push(Secrets::new(self.epoch() + 1, channel)?);
-        self.state.epochs.drain(..self.state.epochs.len().saturating_sub(KEPT_EPOCHS));
+        let recent = self.state.epochs.iter().filter(|it| it.began > wall_time() - GRACE).count();
+        let keep = keep.map_or((recent + 1).max(MIN_EPOCHS), usize::from).clamp(1, MAX_EPOCHS.into());
+        self.state.epochs.drain(..self.state.epochs.len().saturating_sub(keep));
         self.save()?;
         self.state.members.iter().try_for_each(|(name, member)| self.issue(member, &self.grants().join(name)))
     }
 
-    /// The new epoch has what `channel.toml` says now.
-    pub fn rotate(&mut self) -> Result<()> {
-        self.start_epoch(read_channel(&self.folder.join(CHANNEL))?.1)
+    /// The new epoch has what `channel.toml` says now. `keep` is how many stay in use, with it.
+    pub fn rotate(&mut self, keep: Option<u8>) -> Result<()> {
+        self.start_epoch(read_channel(&self.folder.join(CHANNEL))?.1, keep)
     }
 
     /// It starts an epoch with the same channel, so that a mistake in the file cannot hold it up.
@@ -270,9 +321,9 @@ impl Authority {
             .iter_mut()
             .filter(|it| member.role == Role::Publisher && it.number >= member.first_epoch)
         {
-            epoch.distrusted_since.get_or_insert(wall_time());
+            epoch.revoked.push(member.id());
         }
         let channel = self.state.epochs.last().ok_or("the authority has no epoch")?.channel.clone();
-        self.start_epoch(channel).map(|()| _ = std::fs::remove_file(self.grants().join(name)))
+        self.start_epoch(channel, None).map(|()| _ = std::fs::remove_file(self.grants().join(name)))
     }
 }

@@ -108,23 +108,30 @@ fn at<T>(what: &Spanned<T>, message: impl Into<String>) -> Mistake {
 fn selector(text: Option<Text>) -> std::result::Result<String, Mistake> {
     let Some(text) = text else { return Ok(String::new()) };
     match Filter::parse(text.get_ref()) {
-        Ok(filter) if !filter.is_xpath() => Ok(text.into_inner()),
+        Ok(filter) if !filter.is_xpath() => Ok(text.get_ref().trim().to_owned()),
         Ok(_) => Err(at(&text, "this must be a selector, and not XPath")),
         Err(error) => Err((text.span().start + 1 + error.offset, error.message)),
     }
 }
 
 fn route((attribute, how): (String, Spanned<toml::Value>)) -> std::result::Result<Route, Mistake> {
-    let is_sound = |it: &Range| {
-        it.min < it.max && it.step.is_finite() && (0.0..=MAX_STEPS).contains(&((it.max - it.min) / it.step))
+    let mistake = match how.get_ref().clone().try_into::<Range>() {
+        _ if how.get_ref().as_str() == Some("equality") => return Ok(Route { attribute, range: None }),
+        Ok(Range { min, max, .. }) if min >= max => "`min` must be less than `max`",
+        Ok(Range { min, max, step })
+            if !step.is_finite() || !(0.0..=MAX_STEPS).contains(&((max - min) / step)) =>
+        {
+            "`step` must be above 0, and divide the range into at most 2^40 steps"
+        }
+        Ok(range) => return Ok(Route { attribute, range: Some(range) }),
+        Err(_) if ["scheme", "bits", "instance"].contains(&attribute.as_str()) => {
+            "this key goes above [routes]"
+        }
+        Err(_) => {
+            "a route is \"equality\", or a range like { min = 0, max = 250, step = 0.5 }; put a name with a dot in quotes"
+        }
     };
-    match how.get_ref().clone().try_into().ok().filter(is_sound) {
-        None if how.get_ref().as_str() != Some("equality") => Err(at(
-            &how,
-            "a route is \"equality\", or a range like { min = 0, max = 250, step = 0.5 } of at most 2^40 steps; put a name with a dot in quotes",
-        )),
-        range => Ok(Route { attribute, range }),
-    }
+    Err(at(&how, mistake))
 }
 
 impl Written {
@@ -151,12 +158,12 @@ impl Written {
         let unrouted =
             self.instance.clone().filter(|name| routes.iter().all(|route| route.attribute != *name));
         routes.extend(unrouted.map(|attribute| Route { attribute, range: None }));
-        if routes.len() > MAX_ROUTES || !(1..=MAX_POLICIES).contains(&self.policies.len()) {
+        if self.policies.is_empty() {
+            return Err((0, "a channel needs a section [[policies]], with `name` and `readers`".to_owned()));
+        } else if routes.len() > MAX_ROUTES || self.policies.len() > MAX_POLICIES {
             return Err((
                 0,
-                format!(
-                    "a channel has up to {MAX_ROUTES} routes, and 1 to {MAX_POLICIES} sections [[policies]] with `name` and `readers`"
-                ),
+                format!("a channel has at most {MAX_ROUTES} routes and {MAX_POLICIES} policies"),
             ));
         }
         let mut policies = Vec::<Policy>::new();
@@ -168,6 +175,18 @@ impl Written {
                 ));
             } else if policies.iter().any(|other| other.name == *name.get_ref()) {
                 return Err(at(&name, "an earlier policy has this name"));
+            } else if name.get_ref().trim().is_empty() {
+                return Err(at(&name, "a policy needs a name"));
+            } else if let Some(events) = &events
+                && let Some(earlier) = policies.iter().find(|other| other.events.is_empty())
+            {
+                return Err(at(
+                    events,
+                    format!(
+                        "`{}` has no `events`, and would take these; put this policy before it",
+                        earlier.name
+                    ),
+                ));
             }
             let [readers, writers, events] =
                 [selector(Some(readers))?, selector(writers)?, selector(events)?];

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use eventlets_blinding::Share;
-use eventlets_model::Millis;
 use hpke::aead::ChaCha20Poly1305 as Aead;
 use hpke::kdf::HkdfSha256 as Kdf;
 use hpke::kem::X25519HkdfSha256 as Dh;
@@ -27,13 +26,12 @@ const MAX_FAILED_LOOKS: u32 = 3;
 
 pub(crate) type PublicKey = [u8; 32];
 pub(crate) type KeyId = [u8; 9];
+pub(crate) type PublisherId = [u8; 8];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PayloadKey {
     pub id: KeyId,
     pub policy: String,
-    /// The selector of the events that it is for.
-    pub events: String,
     pub secret: Secret,
 }
 
@@ -53,15 +51,26 @@ pub(crate) struct Epoch {
     pub instance: Option<String>,
     pub routing: Routing,
     pub keys: Vec<PayloadKey>,
-    /// When a publisher that has its keys was revoked.
-    pub distrusted_since: Option<Millis>,
+    pub part: Part,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Part {
+    /// `claims` are the names and the `events` of the policies that it must heed, in their order.
+    Writes { id: PublisherId, key: Secret, claims: Vec<(String, String)> },
+    /// Each publisher's key is derived from `authorship`.
+    Reads { authorship: Secret, revoked: Vec<PublisherId> },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Grant {
     pub role: Role,
-    /// The oldest first.
+    /// The latest epoch, which need not admit the member.
+    pub number: u64,
+    /// Those that admit it, the oldest first.
     pub epochs: Vec<Epoch>,
+    /// What a subscriber's keys will be called in the next epochs, so that a grant that comes late loses nothing.
+    pub coming: Vec<KeyId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,13 +116,19 @@ pub(crate) struct Holder {
     pub folder: PathBuf,
     role: Role,
     wrapped: Option<Wrapped>,
-    epoch: u64,
+    pub epoch: u64,
     looked: Instant,
     failed_looks: u32,
 }
 
 impl Holder {
     pub fn open(folder: &Path, role: Role) -> Result<(Self, Grant)> {
+        if matches!(folder.join(GRANT).try_exists(), Ok(false)) {
+            return Err(format!(
+                "{} is not a {role}'s folder, as `keys enrol` writes it: there is no file `grant`",
+                folder.display()
+            ));
+        }
         let mut holder = Self {
             folder: folder.to_owned(),
             role,
@@ -156,7 +171,7 @@ impl Holder {
             unwrap().map_err(|_| format!("{shown} is another member's, or from another authority"))?;
         let grant: Grant =
             postcard::from_bytes(&plain).map_err(|_| format!("{shown} is of a later version"))?;
-        let epoch = grant.epochs.last().map_or(0, |epoch| epoch.number);
+        let epoch = grant.number;
         if grant.role != self.role {
             return Err(format!(
                 "{} has the keys of a {}, and not of a {}",
@@ -166,7 +181,7 @@ impl Holder {
             ));
         } else if epoch < self.epoch {
             return Err(format!("{shown} is of epoch {epoch}, which is older than the one in use"));
-        } else if grant.epochs.iter().all(|epoch| epoch.keys.is_empty()) {
+        } else if grant.epochs.is_empty() {
             return Err(format!("{shown} has no key, as no policy admits this {}'s attributes", grant.role));
         }
         (self.wrapped, self.epoch) = (Some(wrapped), epoch);

@@ -6,9 +6,9 @@ use eventlets_expr::Filter;
 use eventlets_model::{Event, KeyBuf, MAX_RECORD_BYTES, Millis, Value, did_you_mean, json};
 
 use crate::envelope::{Header, instance_key};
-use crate::grant::{Epoch, Grant, Holder};
+use crate::grant::{Epoch, Grant, Holder, Part, PublisherId};
 use crate::scheme::{self, Scheme, Tokens};
-use crate::secret::{random, text_of};
+use crate::secret::{Secret, random, text_of};
 use crate::{Result, Role, wall_time};
 
 /// In base64, and with its routing values, it is still a record.
@@ -20,8 +20,10 @@ struct Keys {
     tokens: Tokens,
     paths: Vec<eventlets_model::Path>,
     fields: Vec<String>,
-    /// For each payload key.
-    events: Vec<Filter>,
+    id: PublisherId,
+    own: Secret,
+    /// Policies by name, with their events.
+    claims: Vec<(String, Filter)>,
 }
 
 impl Keys {
@@ -30,10 +32,12 @@ impl Keys {
         let (scheme, tokens) = scheme::of(&epoch, Role::Publisher)?
             .zip(Tokens::of(&epoch))
             .ok_or("the grant has no routing key")?;
-        let events = epoch
-            .keys
-            .iter()
-            .map(|key| Filter::parse(&key.events).map_err(|error| error.message))
+        let Part::Writes { id, key: own, claims } = epoch.part.clone() else {
+            return Err("the grant is no publisher's".to_owned());
+        };
+        let claims = claims
+            .into_iter()
+            .map(|(name, events)| Ok((name, Filter::parse(&events).map_err(|error| error.message)?)))
             .collect::<Result<_>>()?;
         let paths =
             epoch.routes.iter().map(|route| eventlets_model::Path::dotted(&route.attribute)).collect();
@@ -43,7 +47,16 @@ impl Keys {
             .enumerate()
             .flat_map(|(index, route)| scheme::fields(index, route, epoch.is_blinded))
             .collect();
-        Ok(Self { epoch, scheme, tokens, paths, fields, events })
+        Ok(Self { epoch, scheme, tokens, paths, fields, id, own, claims })
+    }
+
+    fn policy_of(&self, event: Event<'_>) -> Result<usize> {
+        let claim = self.claims.iter().find(|(_, events)| events.matches(event));
+        let (name, _) = claim.ok_or("it passes the `events` of none of this publisher's policies")?;
+        let own = self.epoch.keys.iter().position(|key| key.policy == *name);
+        own.ok_or_else(|| {
+            format!("it belongs under the policy `{name}`, whose `writers` do not admit this publisher")
+        })
     }
 }
 
@@ -87,10 +100,9 @@ impl Publisher {
         event: Event<'_>,
         is_wanted: impl Fn(&Epoch, usize) -> bool,
     ) -> Result<(Vec<String>, Vec<u8>)> {
-        let (Keys { epoch, scheme, tokens, paths, events, .. }, mut payload) =
+        let (Keys { epoch, scheme, tokens, paths, id, own, .. }, mut payload) =
             (&self.keys, Vec::with_capacity(event.raw().len() + 32));
-        let policy = self.named_policy()?.or_else(|| events.iter().position(|filter| filter.matches(event)));
-        let key = &epoch.keys[policy.ok_or("it passes the `events` of none of this publisher's policies")?];
+        let key = &epoch.keys[self.named_policy()?.map_or_else(|| self.keys.policy_of(event), Ok)?];
         json::write_value(&mut payload, Value::Object(event.fields()));
         if payload.len() > MAX_PAYLOAD_BYTES {
             return Err(format!(
@@ -109,10 +121,16 @@ impl Publisher {
             .as_deref()
             .map(|name| tokens.instance_tag(instance(name).as_ref().map(|key| key.text.as_str())));
         (self.count, self.sealed_at) = (self.count + 1, self.sealed_at.max(wall_time()));
-        let header = Header { sealed_at: self.sealed_at, session: self.session, count: self.count, tag };
-        let own = tag.map(|tag| instance_key(&key.secret, &tag));
+        let header = Header {
+            sealed_at: self.sealed_at,
+            session: self.session,
+            count: self.count,
+            publisher: *id,
+            tag,
+        };
+        let derived = tag.map(|tag| instance_key(&key.secret, &tag));
         let record = header
-            .seal(own.as_ref().unwrap_or(&key.secret), &routing, payload)
+            .seal(derived.as_ref().unwrap_or(&key.secret), own, &routing, payload)
             .ok_or("it cannot be sealed")?;
         Ok((routing, record))
     }

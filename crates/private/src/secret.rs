@@ -51,13 +51,22 @@ pub(crate) struct Hasher(Hmac<Sha256>);
 
 impl Hasher {
     /// Each part goes in after its length, so that no two lists are alike.
-    fn hash(&self, parts: &[&[u8]]) -> [u8; 32] {
+    fn fed(&self, parts: &[&[u8]]) -> Hmac<Sha256> {
         let mut mac = self.0.clone();
         for part in parts {
             mac.update(&(part.len() as u32).to_be_bytes());
             mac.update(part);
         }
-        mac.finalize().into_bytes().into()
+        mac
+    }
+
+    fn hash(&self, parts: &[&[u8]]) -> [u8; 32] {
+        self.fed(parts).finalize().into_bytes().into()
+    }
+
+    /// In constant time.
+    pub fn has_token(&self, parts: &[&[u8]], token: &Token) -> bool {
+        self.fed(parts).verify_truncated_left(token).is_ok()
     }
 
     pub fn token(&self, parts: &[&[u8]]) -> Token {

@@ -10,14 +10,17 @@ use eventlets_model::{Event, Number, Value};
 
 use crate::cover::{Cover, Coverer, Values, typed};
 use crate::envelope::{Header, instance_key};
-use crate::grant::{self, Epoch, GRANT, Grant, Holder, IDENTITY, Identity, PayloadKey, Routing};
+use crate::grant::{self, Epoch, GRANT, Grant, Holder, IDENTITY, Identity, KeyId, Part, PayloadKey, Routing};
 use crate::replays::Replays;
 use crate::scheme::{self, Scheme, Tokens, one_of};
 use crate::secret::text_of;
 use crate::{Result, Role, files};
 
+pub const OF_A_LATER_EPOCH: &str = "it is sealed in a later epoch than that of this subscriber's grant";
 /// A subscription's filter may have 64 KiB, for all epochs.
-const MAX_SELECTOR_BYTES: usize = 20 << 10;
+const MAX_SELECTOR_BYTES: usize = 60 << 10;
+/// With its quotes and a comma.
+const ID_BYTES: usize = 16;
 const MAX_SUBJECTS: usize = 256;
 
 /// How a broker routes.
@@ -37,9 +40,14 @@ struct Keys {
     scheme: Option<Box<dyn Scheme>>,
     ids: Vec<String>,
     fields: Vec<String>,
+    /// Its share of a selector, in bytes.
+    room: usize,
 }
 
-fn keys_of(grant: Grant) -> Result<Vec<Keys>> {
+/// With the ids of those to come.
+fn keys_of(grant: Grant) -> Result<(Vec<Keys>, Vec<KeyId>)> {
+    let ids = grant.coming.len() + grant.epochs.iter().map(|epoch| epoch.keys.len()).sum::<usize>();
+    let room = MAX_SELECTOR_BYTES.saturating_sub(ids * ID_BYTES) / grant.epochs.len().max(3);
     let open = |epoch: Epoch| {
         let fields = epoch
             .routes
@@ -48,9 +56,9 @@ fn keys_of(grant: Grant) -> Result<Vec<Keys>> {
             .flat_map(|(index, route)| scheme::fields(index, route, epoch.is_blinded))
             .collect();
         let ids = epoch.keys.iter().map(|key| text_of(&key.id)).collect();
-        Ok(Keys { scheme: scheme::of(&epoch, Role::Subscriber)?, ids, fields, epoch })
+        Ok(Keys { scheme: scheme::of(&epoch, Role::Subscriber)?, ids, fields, epoch, room })
     };
-    grant.epochs.into_iter().filter(|epoch| !epoch.keys.is_empty()).map(open).collect()
+    Ok((grant.epochs.into_iter().map(open).collect::<Result<_>>()?, grant.coming))
 }
 
 fn written(cover: &Cover, scheme: &dyn Scheme) -> String {
@@ -84,10 +92,9 @@ impl Keys {
     fn selector(&self, cover: &Cover, widenings: &mut BTreeSet<String>) -> String {
         let condition = match (&self.scheme, &self.epoch.routing) {
             (_, Routing::Preset { selector, .. }) => return selector.clone(),
-            (scheme, _) => scheme
-                .as_ref()
-                .map(|scheme| written(cover, &**scheme))
-                .filter(|it| it.len() <= MAX_SELECTOR_BYTES),
+            (scheme, _) => {
+                scheme.as_ref().map(|scheme| written(cover, &**scheme)).filter(|it| it.len() <= self.room)
+            }
         };
         widenings
             .extend(condition.is_none().then(|| "it has too many values to send to the broker".to_owned()));
@@ -107,10 +114,11 @@ impl Keys {
                 return Vec::new();
             }
         };
-        let (mut room, mut conditions) = (MAX_SUBJECTS, Vec::new());
+        let (mut room, mut conditions, mut is_too_many) = (MAX_SUBJECTS, Vec::new(), false);
         let mut part = |route: usize| {
             let values = cover
                 .values_of(route)
+                .inspect(|values| is_too_many |= values.len() > room)
                 .filter(|values| (1..=room).contains(&values.len()))
                 .unwrap_or_default();
             room /= values.len().max(1);
@@ -124,11 +132,19 @@ impl Keys {
             .collect();
         let asked = if let Cover::All(all) = cover { &all[..] } else { std::slice::from_ref(cover) };
         if !asked.iter().all(|condition| conditions.contains(condition)) {
-            widenings.insert(format!(
-                "subjects cannot say OR between attributes, nor be more than {MAX_SUBJECTS}"
-            ));
+            widenings.insert(if is_too_many {
+                format!("it would take more than {MAX_SUBJECTS} subjects")
+            } else {
+                "subjects cannot say OR between attributes".to_owned()
+            });
         }
         parts
+    }
+
+    /// All that is sealed with one key.
+    fn subject_of(&self, id: &str) -> Vec<Option<String>> {
+        let wildcards = self.parts(&Cover::EVERYTHING, &mut BTreeSet::new()).into_iter().map(|_| None);
+        [Some(id.to_owned())].into_iter().chain(wildcards).collect()
     }
 
     fn for_instance(&self, key: &str) -> Result<Epoch> {
@@ -167,18 +183,25 @@ impl Keys {
 pub struct Subscriber {
     holder: Holder,
     keys: Vec<Keys>,
+    coming: Vec<KeyId>,
     replays: Replays,
 }
 
 impl Subscriber {
     pub fn open(folder: &Path) -> Result<Self> {
         let (holder, grant) = Holder::open(folder, Role::Subscriber)?;
-        Ok(Self { holder, keys: keys_of(grant)?, replays: Replays::default() })
+        keys_of(grant).map(|(keys, coming)| Self { holder, keys, coming, replays: Replays::default() })
     }
 
     /// Takes up a new grant, for which it looks once a second. Says whether there was one, so that subscriptions are to be made anew.
     pub fn refresh(&mut self) -> Result<bool> {
-        self.holder.news()?.map_or(Ok(false), |grant| keys_of(grant).map(|keys| (self.keys = keys, true).1))
+        let Some(grant) = self.holder.news()? else { return Ok(false) };
+        (self.keys, self.coming) = keys_of(grant)?;
+        Ok(true)
+    }
+
+    fn coming(&self) -> Vec<String> {
+        self.coming.iter().map(|id| text_of(id)).collect()
     }
 
     pub fn is_blinded(&self) -> bool {
@@ -245,13 +268,13 @@ impl Subscriber {
         }
     }
 
-    /// For the sealed events that any of the filters may pass.
+    /// For the sealed events that any of the filters may pass, and for all of the next epochs.
     pub fn selector(&self, filters: &[Filter]) -> String {
         let notes = &mut BTreeSet::new();
-        Vec::from_iter(
-            self.keys.iter().map(|keys| keys.selector(&keys.cover(filters, Wire::Events, notes), notes)),
-        )
-        .join(" OR ")
+        let held =
+            self.keys.iter().map(|keys| keys.selector(&keys.cover(filters, Wire::Events, notes), notes));
+        Vec::from_iter(held.chain((!self.coming.is_empty()).then(|| one_of("key", &self.coming()))))
+            .join(" OR ")
     }
 
     pub fn subjects(&self, filters: &[Filter]) -> Subjects {
@@ -271,7 +294,14 @@ impl Subscriber {
                     .collect()
             })
         };
-        self.keys.iter().flat_map(of_epoch).collect()
+        let coming = self.coming().into_iter().filter_map(|id| Some(self.keys.last()?.subject_of(&id)));
+        self.keys.iter().flat_map(of_epoch).chain(coming).collect()
+    }
+
+    /// What an earlier grant asked for of these epochs, when they were yet to come.
+    pub fn earlier_subjects(&self) -> Subjects {
+        let all = self.keys.iter().flat_map(|keys| keys.ids.iter().map(|id| keys.subject_of(id)));
+        all.collect()
     }
 
     fn find(&self, id: Option<&str>) -> Result<(&Keys, &PayloadKey)> {
@@ -280,7 +310,10 @@ impl Subscriber {
             .keys
             .iter()
             .find_map(|keys| Some((keys, &keys.epoch.keys[keys.ids.iter().position(|own| own == id)?])));
-        Ok(found.ok_or("it is sealed under a policy or an epoch that this subscriber has no key of")?)
+        found.ok_or_else(|| match self.coming().iter().any(|later| later == id) {
+            true => OF_A_LATER_EPOCH.to_owned(),
+            false => "it is sealed under a policy or an epoch that this subscriber has no key of".to_owned(),
+        })
     }
 
     /// Gives the event's JSON. `routing` is the further parts of its topic.
@@ -298,13 +331,16 @@ impl Subscriber {
         let json = header
             .open(own.as_ref().unwrap_or(&key.secret), routing, ciphertext)
             .ok_or("it has been tampered with")?;
-        if epoch.distrusted_since.is_some_and(|since| header.sealed_at > since) {
-            return Err(format!(
-                "it was sealed in epoch {}, after a publisher of that was revoked",
-                epoch.number
-            ));
-        }
-        Ok(self.replays.admit(&header).map(|()| json)?)
+        match &epoch.part {
+            Part::Reads { revoked, .. } if revoked.contains(&header.publisher) => {
+                Err("its publisher was revoked")
+            }
+            Part::Reads { authorship, .. } if header.is_by_its_publisher(record, authorship) => {
+                self.replays.admit(&header)
+            }
+            _ => Err("it has been tampered with"),
+        }?;
+        Ok(json)
     }
 
     pub fn open_event(&mut self, event: Event<'_>) -> Result<Vec<u8>> {
@@ -329,6 +365,8 @@ impl Subscriber {
         let (grant, issuer) = (
             Grant {
                 role: Role::Subscriber,
+                number: self.holder.epoch,
+                coming: self.coming.clone(),
                 epochs: earlier.collect::<Vec<_>>().into_iter().chain([latest]).collect(),
             },
             self.holder.identity()?.seed,

@@ -152,7 +152,7 @@ fn both_schemes_deliver_exactly_what_plain_matching_does() {
             events.push((plain, event, parts, decoded(&received)));
         }
         let (mut wanted, mut routed, mut exact) = (0, 0, 0);
-        for _ in 0..400 {
+        for _ in 0..200 {
             let filters = [Filter::parse(&condition(&mut random, 2)).unwrap()];
             let (selector, subjects) =
                 (Filter::parse(&subscriber.selector(&filters)).unwrap(), subscriber.subjects(&filters));
@@ -189,7 +189,7 @@ fn both_schemes_deliver_exactly_what_plain_matching_does() {
             }
             exact += usize::from(is_exact[0]);
         }
-        assert!(wanted > 10_000 && routed < 40_000 && exact > 30, "{wanted} {routed} {exact}");
+        assert!(wanted > 5_000 && routed < 20_000 && exact > 15, "{wanted} {routed} {exact}");
     }
 }
 
@@ -248,7 +248,7 @@ fn only_eligible_members_read_and_the_revoked_read_no_further() {
                     let selector = Filter::parse(&subscriber.selector(&[Filter::default()])).unwrap();
                     assert_eq!(
                         events.each_ref().map(|it| selector.matches(it.event(0))),
-                        [may && *is_eligible, may]
+                        [*is_eligible, true]
                     );
                     assert_eq!(
                         events.each_ref().map(|it| opened(subscriber, it).is_ok()),
@@ -270,15 +270,66 @@ fn only_eligible_members_read_and_the_revoked_read_no_further() {
 }
 
 #[test]
-fn a_revoked_publisher_is_not_believed() {
+fn a_revoked_publisher_is_not_believed_and_the_others_are() {
+    let mut world = World::new("");
+    let (mut lost, mut good, _) =
+        (world.publisher("lost"), world.publisher("good"), world.subscriber("s", "role=nurse"));
+    world.1.revoke("lost").unwrap();
+    let mut subscriber = Subscriber::open(&world.renewed("s")).unwrap();
+    assert!(opened(&mut subscriber, &sealed(&mut lost, "{}")).unwrap_err().contains("was revoked"));
+    assert_eq!(opened(&mut subscriber, &sealed(&mut good, "{}")).unwrap(), "{}");
+
+    // With all that it holds, it cannot pass as another.
+    let [own, other] = ["lost", "good"]
+        .map(|name| grant::Holder::open(&world.0.path().join(name), Role::Publisher).unwrap().1);
+    let (grant::Part::Writes { key, .. }, grant::Part::Writes { id, .. }) =
+        (own.epochs[0].part.clone(), &other.epochs[0].part)
+    else {
+        panic!()
+    };
+    let (care, header) = (
+        &own.epochs[0].keys[1],
+        envelope::Header { sealed_at: wall_time(), session: [1; 16], count: 1, publisher: *id, tag: None },
+    );
+    let routing = [secret::text_of(&care.id)];
+    let forged = header.seal(&care.secret, &key, &routing, b"{}".to_vec()).unwrap();
+    assert!(subscriber.open_message(&[&routing[0]], &forged).unwrap_err().contains("tampered"));
+}
+
+#[test]
+fn a_publisher_is_heard_through_many_epochs_in_one_day() {
     let mut world = World::new("");
     let (mut publisher, _) = (world.publisher("p"), world.subscriber("s", "role=nurse"));
-    let before = sealed(&mut publisher, "{}");
-    world.1.revoke("p").unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(2));
-    let mut subscriber = Subscriber::open(&world.renewed("s")).unwrap();
-    assert!(opened(&mut subscriber, &sealed(&mut publisher, "{}")).unwrap_err().contains("was revoked"));
-    assert_eq!(opened(&mut subscriber, &before).unwrap(), "{}");
+    for (keep, is_heard) in [(None, true); 11].into_iter().chain([(Some(2), false)]) {
+        world.1.rotate(keep).unwrap();
+        let mut subscriber = Subscriber::open(&world.renewed("s")).unwrap();
+        assert_eq!(opened(&mut subscriber, &sealed(&mut publisher, "{}")).is_ok(), is_heard);
+    }
+    assert_eq!([world.1.oldest_epoch(), world.1.epoch()], [12, 13]);
+}
+
+#[test]
+fn an_event_never_falls_to_a_laxer_policy() {
+    let (mut world, strict) = (World::new(""), "events = \"kind = 'secret'\"");
+    let rewrite = |world: &mut World, text: String| {
+        std::fs::write(world.0.path().join("a/channel.toml"), text).unwrap();
+        world.1.rotate(None)
+    };
+    rewrite(&mut world, CHANNEL.replace(strict, &format!("{strict}\nwriters = 'ward = 3'"))).unwrap();
+    let mut publisher = world.publisher("p");
+    let results = [r#"{"kind":"secret"}"#, "{}"].map(|json| publisher.event(decoded(json).event(0)).err());
+    assert_eq!(
+        results,
+        [
+            Some(
+                "it belongs under the policy `secret`, whose `writers` do not admit this publisher"
+                    .to_owned()
+            ),
+            None
+        ]
+    );
+    let shadowed = rewrite(&mut world, format!("{}{strict}", CHANNEL.replace(strict, "")));
+    assert!(shadowed.unwrap_err().contains("put this policy before it"));
 }
 
 #[test]

@@ -25,6 +25,11 @@ fn connections(broker: &str, sealing: &Sealing) -> Result<Connections, String> {
         .filter(|topic| !topic.contains('{'))
         .ok_or("--broker needs a --topic, without a {name}")?;
     let options = sealing.broker_option.iter().map(|option| option.split_once('=').unwrap_or((option, "")));
+    if let Some((key, _)) =
+        options.clone().find(|(key, _)| ["broker", "topic", "filter", "delivery"].contains(key))
+    {
+        return Err(format!("`{key}` is no --broker-option"));
+    }
     let entry = |(key, value): (&str, &str)| {
         (
             key.to_owned(),

@@ -40,6 +40,8 @@ pub struct Routes {
     pub selector: String,
     /// Of NATS or MQTT: what follows the topic. An absent part is a wildcard.
     pub subjects: Vec<Vec<Option<String>>>,
+    /// Those that a session at an MQTT broker may have from before.
+    pub outdated: Vec<Vec<Option<String>>>,
     /// Puts the payloads of several subscriptions back in order.
     pub order_of: fn(&[u8]) -> (i64, u64),
 }

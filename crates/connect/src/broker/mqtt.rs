@@ -86,6 +86,12 @@ impl Broker for Mqtt {
                 endpoint.filters().into_iter().map(|topic| SubscribeFilter::new(topic, QoS::AtLeastOnce)),
             )
             .map_err(failed("subscribe"))?;
+        for parts in endpoint.routes.iter().flat_map(|routes| &routes.outdated) {
+            connection
+                .client
+                .try_unsubscribe(endpoint.link.topic.followed_by(parts))
+                .map_err(failed("unsubscribe"))?;
+        }
         // Messages may come before the answer, and in any number.
         let first = finish(endpoint.link.timeout, connection.next())?;
         check_granted(&first)?;

@@ -105,6 +105,10 @@ pub struct Private {
 }
 
 impl Source {
+    pub fn keeps_backlog(&self) -> bool {
+        self.link.protocol != Protocol::Nats || self.link.stream.is_some()
+    }
+
     pub fn takes_selectors(&self) -> bool {
         self.link.protocol == Protocol::Eventlets
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use eventlets_private::{Authority, PAILLIER_LEAKS, Role, Subscriber};
+use eventlets_private::{Authority, MAX_EPOCHS, PAILLIER_LEAKS, Role, Subscriber};
 
 use super::Stop;
 use super::terminal::{self, count};
@@ -32,7 +32,12 @@ pub(super) enum KeysCommand {
     /// List the members, and the policies that admit each, as JSON Lines
     List { authority: PathBuf },
     /// Start an epoch with new keys, by what the authority's channel.toml says now
-    Rotate { authority: PathBuf },
+    Rotate {
+        authority: PathBuf,
+        /// How many epochs subscribers hold, with the new one [default: 3, or those of the last week]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_EPOCHS)))]
+        keep: Option<u8>,
+    },
     /// Remove a member, and start an epoch without it
     Revoke { authority: PathBuf, name: String },
     /// From a subscriber's keys, make those of one instance, with no contact to the authority
@@ -60,6 +65,12 @@ fn announce(authority: &Authority) {
             count(members, "new grant")
         ),
     });
+    if authority.oldest_epoch() > 1 {
+        terminal::say(format!(
+            "what is sealed with a grant from before epoch {} will reach nobody",
+            authority.oldest_epoch()
+        ));
+    }
 }
 
 pub(super) fn keys(command: KeysCommand) -> Result<(), Stop> {
@@ -92,14 +103,15 @@ pub(super) fn keys(command: KeysCommand) -> Result<(), Stop> {
                 authority.epoch()
             ));
         }
-        KeysCommand::Rotate { authority } => {
-            Authority::open(&authority).and_then(|mut it| it.rotate().map(|()| announce(&it)))?
+        KeysCommand::Rotate { authority, keep } => {
+            Authority::open(&authority).and_then(|mut it| it.rotate(keep).map(|()| announce(&it)))?
         }
         KeysCommand::Revoke { authority, name } => {
             Authority::open(&authority).and_then(|mut it| it.revoke(&name).map(|()| announce(&it)))?
         }
         KeysCommand::Delegate { keys, instance, out } => {
-            Subscriber::open(&keys)?.delegate(&instance, &out)?
+            Subscriber::open(&keys)?.delegate(&instance, &out)?;
+            terminal::say(format!("{} has the keys of that instance, until the next epoch", out.display()));
         }
     }
     Ok(())

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use eventlets_connect::{Inlet, Offsets};
+use eventlets_private::OF_A_LATER_EPOCH;
 use parking_lot::Mutex;
 
 use crate::backend::Duty;
@@ -148,6 +149,11 @@ impl Source {
                                 gathered.add(source, event_type, &opened, &current.reader)
                             }
                             Some(Ok(None)) => gathered.messages += 1,
+                            // Nothing of this batch is acknowledged, so all of it comes again.
+                            Some(Err(cause)) if cause == OF_A_LATER_EPOCH && settings.keeps_backlog() => {
+                                inlet.close();
+                                return opener.map_or(Ok(()), |opener| self.await_grant(opener, version));
+                            }
                             Some(Err(cause)) => gathered.refuse(&self.name, &message, &cause),
                         }
                     }
@@ -162,6 +168,20 @@ impl Source {
             ended?;
         }
         inlet.close();
+        Ok(())
+    }
+
+    fn await_grant(&self, mut opener: Opener, version: u64) -> Result<(), String> {
+        let error = format!(
+            "it waits for a new grant, or has been revoked. It holds back a message, as {OF_A_LATER_EPOCH}"
+        );
+        tracing::warn!(source = self.name, error, "a source has stopped");
+        let mut health = self.health.lock();
+        (health.is_connected, health.error) = (false, Some(error));
+        drop(health);
+        while self.is_wanted() && self.shared.deployed().version == version && !opener.has_new_keys()? {
+            std::thread::sleep(PATIENCE);
+        }
         Ok(())
     }
 

@@ -29,7 +29,10 @@ impl Opener {
     /// `None` for a source that is not private. `folder` is the app's.
     pub fn new(source: &Source, app: &App, folder: &Path) -> Result<Option<Self>, String> {
         let Some(private) = &source.private else { return Ok(None) };
-        let (subscriber, wanted) = (Subscriber::open(&folder.join(&private.keys))?, wanted(source, app)?);
+        let note = "note: a relative `keys` starts at the app's folder that `serve` was given, or else at its working directory";
+        let (keys, wanted) = (folder.join(&private.keys), wanted(source, app)?);
+        let subscriber = Subscriber::open(&keys)
+            .map_err(|cause| if keys.exists() { cause } else { format!("{cause}\n  {note}") })?;
         let wire = if source.takes_selectors() { Wire::Events } else { Wire::Subjects };
         subscriber.explain(&wanted, wire, private.refuses_wider)?;
         let filters = Vec::from_iter(wanted.into_iter().map(|(_, filter)| filter));
@@ -44,16 +47,16 @@ impl Opener {
     /// It goes on with what was logged beside the offsets.
     pub(super) fn routes(&mut self, saved: &Offsets) -> Routes {
         self.subscriber.restore_seen(saved);
-        match self.wire {
-            Wire::Events => {
-                Routes { selector: self.subscriber.selector(&self.filters), subjects: Vec::new(), order_of }
-            }
-            Wire::Subjects => Routes {
-                selector: String::new(),
-                subjects: self.subscriber.subjects(&self.filters),
-                order_of,
-            },
+        let mut routes =
+            Routes { selector: String::new(), subjects: Vec::new(), outdated: Vec::new(), order_of };
+        if self.wire == Wire::Events {
+            routes.selector = self.subscriber.selector(&self.filters);
+        } else {
+            (routes.subjects, routes.outdated) =
+                (self.subscriber.subjects(&self.filters), self.subscriber.earlier_subjects());
+            routes.outdated.retain(|subject| !routes.subjects.contains(subject));
         }
+        routes
     }
 
     /// Whether it is to subscribe anew, for a new grant.

@@ -138,8 +138,8 @@ fn a_retained_message_comes_once_and_a_broker_that_forgot_the_session_is_subscri
 fn sealed_events_are_routed_by_their_topic() {
     let broker = Mosquitto::new();
     let url = format!("mqtt://127.0.0.1:{}", broker.port);
-    super::private::is_routed_by_subject(
-        &format!("broker = '{url}'\ntopic = 'a/b'"),
-        &format!("--broker {url} --topic a/b"),
-    );
+    let target = format!("--broker {url} --topic a/b");
+    let (folder, server) =
+        super::private::is_routed_by_subject(&format!("broker = '{url}'\ntopic = 'a/b'"), &target);
+    super::private::a_late_grant_loses_nothing(&folder, server, &target);
 }

@@ -311,9 +311,5 @@ fn sealed_events_wait_in_a_stream() {
     let target = format!("--broker {url} --topic t --broker-option stream=S");
     let (folder, server) =
         private::is_routed_by_subject(&format!("broker = '{url}'\ntopic = 't'\nstream = 'S'"), &target);
-    server.kill();
-    folder.run(&format!("publish --keys pub {target}"), private::readings(600..650)).exits(0);
-    let server = Server::start(&folder, "app");
-    private::await_seen(&server, 0..650);
-    assert!(server.dead_letters().is_empty());
+    private::a_late_grant_loses_nothing(&folder, server, &target);
 }

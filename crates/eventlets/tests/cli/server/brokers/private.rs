@@ -64,6 +64,30 @@ pub fn is_routed_by_subject(source: &str, target: &str) -> (Folder, Server) {
     (folder, server)
 }
 
+fn await_waiting(server: &Server) {
+    wait_for("the source to wait", || {
+        server.get("/v1/sources").to_string().contains("waits for a new grant")
+    });
+}
+
+/// Of a subscriber that has had 600 readings. It is away for two rotations, and then gets its grant after the publisher.
+pub fn a_late_grant_loses_nothing(folder: &Folder, server: Server, target: &str) {
+    let publish = |numbers| folder.run(&format!("publish --keys pub {target}"), readings(numbers)).exits(0);
+    server.stop();
+    publish(600..620);
+    for _ in 0..2 {
+        folder.run("keys rotate authority", "").exits(0);
+    }
+    hand_over(folder, "pub");
+    publish(620..650);
+    let server = Server::start(folder, "app");
+    await_waiting(&server);
+    hand_over(folder, "sub");
+    await_seen(&server, 0..650);
+    publish(650..680);
+    await_seen(&server, 0..680);
+}
+
 #[test]
 fn a_server_routes_what_it_cannot_read_in_both_schemes() {
     for head in ["", "scheme = 'paillier'"] {
@@ -124,13 +148,23 @@ fn a_server_routes_what_it_cannot_read_in_both_schemes() {
         publish(70..80);
         await_seen(&server, 0..80);
         folder.run("keys revoke authority sub", "").exits(0);
-        std::fs::copy(folder.0.path().join("pub/grant"), folder.0.path().join("earlier")).unwrap();
         hand_over(&folder, "pub");
-        publish(1000..1020);
-        std::fs::copy(folder.0.path().join("earlier"), folder.0.path().join("pub/grant")).unwrap();
         publish(80..90);
-        await_seen(&server, 0..90);
+        await_waiting(&server);
+        await_seen(&server, 0..80);
     }
+}
+
+#[test]
+fn a_server_keeps_sealed_events_for_a_late_grant() {
+    let theirs = Folder::new();
+    let broker = Server::start(&theirs, "");
+    let (folder, target) =
+        (hospital("", &format!("broker = '{}'", broker.url)), format!("--server {}", broker.url));
+    let server = Server::start(&folder, "app");
+    folder.run(&format!("publish --keys pub {target}"), readings(0..600)).exits(0);
+    await_seen(&server, 0..600);
+    a_late_grant_loses_nothing(&folder, server, &target);
 }
 
 #[test]
@@ -224,7 +258,7 @@ fn the_library_opens_keys_and_events_of_format_1() {
         assert!(subscriber.unseal(&sealed).unwrap_err().to_string().contains("replay"));
     }
     let message = publisher.seal_message(&event).unwrap();
-    assert_eq!(subscriber.subjects("").unwrap(), [[Some(message.parts[0].clone())]]);
+    assert_eq!(subscriber.subjects("").unwrap()[0], [Some(message.parts[0].clone())]);
     assert_eq!(subscriber.unseal_message(&message).unwrap(), event);
     folder.run("keys list authority", "").exits(0).says("2 members in epoch 1");
 }
