@@ -83,16 +83,24 @@ def rates(scheme: str, subscriptions: int, attributes: int, events: int, rounds:
     (lines, filters, expected), sealing = workload(subscriptions, attributes, events), 0.0
     if scheme != "plain":
         make_keys(scheme, attributes)
-        (lines, sealing), (filters, _) = through("seal", "publisher", lines), through("selectors", "subscriber", filters)
+        (lines, sealing), (filters, _) = (
+            through("seal", "publisher", lines),
+            through("selectors", "subscriber", filters),
+        )
     data = FOLDER / "events.jsonl"
     data.write_text("\n".join(lines) + "\n")
-    with empty_data_folder() as folder, Server(App(RELEASE / "eventlets", FOLDER / "app"), folder, "--no-index") as server:
+    with (
+        empty_data_folder() as folder,
+        Server(App(RELEASE / "eventlets", FOLDER / "app"), folder, "--no-index") as server,
+    ):
         with ThreadPoolExecutor(32) as pool:
             ids = list(pool.map(lambda text: server.post("/v1/subscriptions", {"filter": text})["id"], filters))
         catch_up(server)
 
         def rate() -> float:
-            return events / statistics.median(server.load_batches(data).seconds + catch_up(server) for _ in range(rounds))
+            return events / statistics.median(
+                server.load_batches(data).seconds + catch_up(server) for _ in range(rounds)
+            )
 
         steady = rate()
         with churn(server, ids, filters):
@@ -121,7 +129,10 @@ def measure(events: int, rounds: int) -> None:
         [
             ["CONSTANT, 1,000 subscriptions", *cells(*(each[0] for each in few))],
             ["CONSTANT, 10,000", *cells(*(each[0] for each in many))],
-            [f"DYNAMIC, 10,000, of which {CHANGES_A_SECOND} leave and join a second", *cells(*(each[1] for each in many))],
+            [
+                f"DYNAMIC, 10,000, of which {CHANGES_A_SECOND} leave and join a second",
+                *cells(*(each[1] for each in many)),
+            ],
             ["COMPLEXITY, 10,000, each an OR of six attributes", *cells(*(each[0] for each in complex))],
             ["one publisher seals, with one route", "", *(f"{each[2]:,.0f}/s" for each in many[1:])],
             ["with six", "", *(f"{each[2]:,.0f}/s" for each in complex[1:])],
@@ -131,4 +142,7 @@ def measure(events: int, rounds: int) -> None:
     for bits in (512, 1024, 2048):
         ours, textbook = map(float, output_of(RELEASE / "datagen", "blinding", str(bits)).split())
         rows.append([f"{bits} bits", f"**{textbook / ours:,.0f}×**", f"{ours:.1f} µs", f"{textbook:,.0f} µs"])
-    table(["Blinding a value and matching it", "faster (target at 2048: 100×)", "ours", "with the textbook's powers"], rows)
+    table(
+        ["Blinding a value and matching it", "faster (target at 2048: 100×)", "ours", "with the textbook's powers"],
+        rows,
+    )
