@@ -18,12 +18,14 @@ mod replays;
 mod scheme;
 mod secret;
 mod subscriber;
+mod subscription;
 
 pub use authority::{Authority, MAX_EPOCHS, Member, Role};
 pub use channel::PAILLIER_LEAKS;
 pub use envelope::{id_of, order_of};
 pub use publisher::Publisher;
-pub use subscriber::{OF_A_LATER_EPOCH, Subjects, Subscriber, Wire};
+pub use subscriber::{OF_A_LATER_EPOCH, Subscriber};
+pub use subscription::{Subjects, Wire};
 
 /// It names the cause, and has no secret in it.
 pub type Result<T> = std::result::Result<T, String>;

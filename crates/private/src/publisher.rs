@@ -41,12 +41,7 @@ impl Keys {
             .collect::<Result<_>>()?;
         let paths =
             epoch.routes.iter().map(|route| eventlets_model::Path::dotted(&route.attribute)).collect();
-        let fields = epoch
-            .routes
-            .iter()
-            .enumerate()
-            .flat_map(|(index, route)| scheme::fields(index, route, epoch.is_blinded))
-            .collect();
+        let fields = scheme::all_fields(&epoch);
         Ok(Self { epoch, scheme, tokens, paths, fields, id, own, claims })
     }
 

@@ -17,8 +17,17 @@ pub(crate) trait Scheme: Send + Sync {
     fn select(&self, route: usize, values: &Values) -> Vec<String>;
 }
 
+pub(crate) fn all_fields(epoch: &Epoch) -> Vec<String> {
+    epoch
+        .routes
+        .iter()
+        .enumerate()
+        .flat_map(|(index, route)| fields(index, route, epoch.is_blinded))
+        .collect()
+}
+
 /// What the marks of a route are called in an event, which tells the broker nothing of the attribute.
-pub(crate) fn fields(index: usize, route: &Route, is_blinded: bool) -> Vec<String> {
+fn fields(index: usize, route: &Route, is_blinded: bool) -> Vec<String> {
     match route.range.filter(|_| !is_blinded) {
         Some(range) => (0..range.bits()).map(|dropped| format!("r{index}_{dropped}")).collect(),
         None => vec![format!("r{index}")],
