@@ -31,7 +31,7 @@ fn an_app_that_is_none_is_refused() {
         (Folder::new().file("a.js", "export class A {}"), "export default class"),
         (Folder::new().file("a.js", "export default class {}"), "the class needs one"),
         (Folder::new().file("a.js", class).file("b.js", class), "two eventlets are named A"),
-        (Folder::new().file("a.js", class).file("p.rq", ""), "does not run stream SPARQL"),
+        (Folder::new().file("a.js", class).file("p.rq", ""), "p.rq:1:1: the query ends too early"),
         (Folder::new().file("a.js", "(".repeat(100_000)), "syntax error"),
     ] {
         folder.run("check .", "").exits(2).says(message);

@@ -36,7 +36,8 @@ fn each_operation_needs_its_role_and_no_secret_is_logged() {
                     "GET",
                     "/" | "/console/file" | "/healthz" | "/openapi.json" | "/moddle.json" | "/ws/espt"
                     | "/ws/eventing" | "/v1/feeds/id",
-                ) => &["UNKNOWN", "OPS", "WRITER", "READER", "TRUCKS"],
+                )
+                | ("POST", "/ws/notification/id") => &["UNKNOWN", "OPS", "WRITER", "READER", "TRUCKS"],
                 ("GET", "/v1/access") | (_, "/v1/session") => &["OPS", "WRITER", "READER", "TRUCKS"],
                 ("POST", "/v1/events") => &["OPS", "WRITER", "TRUCKS"],
                 ("GET", "/v1/events" | "/v1/events/id" | "/v1/stream" | "/v1/clock" | "/v1/correlations")
