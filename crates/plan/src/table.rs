@@ -156,6 +156,9 @@ impl Table {
             _ => return Err(format!("`required` is {:?}, and must be yes or no", excerpt(required))),
         }
         for name in scenarios.split([',', ';']).map(str::trim).filter(|name| !name.is_empty()) {
+            if index.contains_key(name) && !needs.is_empty() {
+                self.warnings.push(format!("{place}: the scenario `{}` is also an id; if the event needs it, put `needs` in double quotes", excerpt(name)));
+            }
             self.scenarios.entry(name.to_owned()).or_default().insert(event);
         }
         for (kind, columns) in [(Kind::Simple, [3, 6]), (Kind::Derived, [4, 7])] {

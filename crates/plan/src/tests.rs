@@ -98,3 +98,11 @@ fn a_bad_row_is_named() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn a_need_that_spills_into_the_scenarios_is_warned_of() {
+    let rows = "id,event,required,simple_cost,derived_cost,needs,scenarios\n1,A,no,1,,,\n2,B,no,1,,,1\n3,C,yes,9,1,1,2";
+    let warnings = Table::read("t.csv", rows.as_bytes()).unwrap().warnings;
+    assert_eq!(warnings.len(), 1);
+    assert!(warnings[0].starts_with("t.csv:4: the scenario `2` is also an id"), "{warnings:?}");
+}
