@@ -1,6 +1,7 @@
 //! What an expression reads, so that a run can say when no event had it.
 
 use eventlets_model::{Event, Path, Value};
+use hashbrown::HashMap;
 
 use crate::expr::Expr;
 use crate::xpath::XPath;
@@ -82,7 +83,23 @@ fn collect(expr: &Expr, wants: Option<&'static str>, references: &mut Vec<Refere
         Expr::And(_) | Expr::Or(_) | Expr::Not(_) => Some(Value::Bool(true)),
         Expr::IsNull(_) | Expr::Constant(_) | Expr::Slot(_) | Expr::Call(..) => None,
     };
+    let first = references.len();
     expr.children().iter().for_each(|child| collect(child, children_want.map(Value::kind_name), references));
+    if matches!(expr, Expr::Or(_)) {
+        allow_either_kind(&mut references[first..]);
+    }
+}
+
+/// `id = 17 OR id = '17'` is content with a number, and with text.
+fn allow_either_kind(alternatives: &mut [Reference]) {
+    let mut wanted: HashMap<String, Option<&str>> = HashMap::new();
+    for reference in alternatives.iter().filter(|reference| reference.wants.is_some()) {
+        let kind = wanted.entry_ref(reference.name()).or_insert(reference.wants);
+        *kind = kind.filter(|kind| Some(*kind) == reference.wants);
+    }
+    for reference in alternatives {
+        reference.wants = reference.wants.filter(|_| wanted[reference.name()].is_some());
+    }
 }
 
 pub(crate) fn in_xpath(xpath: &XPath) -> Vec<Reference> {

@@ -131,6 +131,7 @@ fn names_what_no_event_had() {
         .says("the key of A names `shipmentId`, which no event had; did you mean `shipmentID`?")
         .says("did you mean `type`?")
         .says("needs `temp` to be a number");
+    run_class("static filter = \"shipmentID = '1' OR shipmentID = 1\";", input).without_warnings();
     let xml = "<events><event><id>1</id></event></events>";
     run_class("static key = '/events/event/id';", xml).exits(0).says("did you mean `/event/id`?");
 }
