@@ -60,7 +60,7 @@ fn is_second(text: Option<Text>, [first, second]: [&str; 2]) -> Result<bool, Mis
     }
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Use {
     Source,
     PrivateSource,
@@ -70,13 +70,17 @@ enum Use {
 type HostAndPort = (String, u16);
 
 /// Its message never repeats the address, which may hold a password.
-fn addresses(broker: &Text) -> Result<(Protocol, bool, Vec<HostAndPort>), Mistake> {
+fn addresses(broker: &Text, purpose: Use) -> Result<(Protocol, bool, Vec<HostAndPort>), Mistake> {
     let (scheme, hosts) = broker.get_ref().split_once("://").unwrap_or_default();
-    let &(_, protocol, is_encrypted, default_port) =
-        SCHEMES.iter().find(|(name, ..)| *name == scheme).ok_or_else(|| {
+    let applies = |protocol| protocol != Protocol::Eventlets || purpose == Use::PrivateSource;
+    let &(_, protocol, is_encrypted, default_port) = SCHEMES
+        .iter()
+        .find(|(name, protocol, ..)| *name == scheme && applies(*protocol))
+        .ok_or_else(|| {
             at(
                 broker,
-                "a broker starts with mqtt://, mqtts://, nats://, tls://, amqp://, amqps:// or kafka://",
+                "a broker starts with mqtt://, mqtts://, nats://, tls://, amqp://, amqps:// or kafka://; \
+                 only a source with `keys` may name a server of ours, by http:// or https://",
             )
         })?;
     if hosts.contains('@') {
@@ -170,11 +174,8 @@ impl WrittenLink {
     fn link(mut self, name: &Text, purpose: Use) -> Result<Link, Mistake> {
         let needed =
             |text: Option<Text>, key: &str| text.ok_or_else(|| at(name, format!("{name} needs `{key}`")));
-        let (protocol, is_encrypted, addresses) = addresses(&needed(self.broker.take(), "broker")?)?;
+        let (protocol, is_encrypted, addresses) = addresses(&needed(self.broker.take(), "broker")?, purpose)?;
         let (is_source, is_ours) = (purpose != Use::Sink, protocol == Protocol::Eventlets);
-        if is_ours && purpose != Use::PrivateSource {
-            return Err(at(name, "only a source with `keys` has a server of ours as its broker"));
-        }
         let topic = if is_ours { name.clone() } else { needed(self.topic.take(), "topic")? };
         let topic = Topic::parse(topic.get_ref(), protocol, is_source).map_err(|cause| at(&topic, cause))?;
         let [is_mqtt, is_nats, is_kafka] =
