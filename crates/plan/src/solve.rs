@@ -12,6 +12,9 @@ use crate::table::{Kind, MAX_COST, Table};
 
 const EPSILON: f64 = 1e-6;
 
+/// How much of each way a solution takes.
+type Values = BTreeMap<usize, f64>;
+
 pub struct Question<'a> {
     pub table: &'a Table,
     pub required: &'a BTreeSet<usize>,
@@ -172,7 +175,7 @@ impl<'a> Program<'a> {
     }
 
     /// An event of a set is only produced if some way leads into the set from outside.
-    fn forbid(&mut self, set: &BTreeSet<usize>, values: &BTreeMap<usize, f64>) -> bool {
+    fn forbid(&mut self, set: &BTreeSet<usize>, values: &Values) -> bool {
         let all = &self.question.table.ways;
         let enters = |way: &usize| !all[*way].needs.iter().any(|need| set.contains(need));
         let mut is_new = false;
@@ -187,7 +190,7 @@ impl<'a> Program<'a> {
     }
 
     /// Forbids the circles of a solution, in which ways may be chosen in part. Says whether it had any.
-    fn forbid_circles(&mut self, values: &BTreeMap<usize, f64>) -> bool {
+    fn forbid_circles(&mut self, values: &Values) -> bool {
         let (all, mut is_new) = (&self.question.table.ways, false);
         let mut needs = BTreeMap::<usize, Vec<usize>>::new();
         for (&way, _) in values.iter().filter(|(_, value)| **value > EPSILON) {
@@ -200,7 +203,7 @@ impl<'a> Program<'a> {
     }
 
     /// The value of each way, and whether that is the optimum. `None` if time ran out first.
-    fn solve(&self, is_whole: bool, limit: Duration) -> Result<Option<(BTreeMap<usize, f64>, bool)>, String> {
+    fn solve(&self, is_whole: bool, limit: Duration) -> Result<Option<(Values, bool)>, String> {
         let mut problem = Problem::new(OptimizationDirection::Minimize);
         let mut variable = |&way: &usize| match is_whole {
             true => (way, problem.add_binary_var(self.question.cost(way))),
