@@ -147,6 +147,7 @@ impl<'a> Loader<'a> {
         }
     }
 
+    #[cfg(feature = "server")]
     pub fn has_source(&self) -> bool {
         !(self.prototypes.is_empty()
             && self.queries.is_empty()
