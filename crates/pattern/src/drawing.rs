@@ -107,6 +107,12 @@ pub(crate) fn list(text: Option<&str>) -> Vec<String> {
         .collect()
 }
 
+/// An item of the output's attributes: `name = path`, or the path alone. Backticks, which a filter needs, may stay.
+pub(crate) fn named_path(item: &str) -> (Option<&str>, String) {
+    let (name, path) = item.split_once('=').map_or((None, item), |(name, path)| (Some(name.trim()), path));
+    (name, path.trim().replace('`', ""))
+}
+
 fn duration<'a>(element: Element<'a, 'a>, of: &str, name: &str) -> Outcome<'a, Option<Millis>> {
     let read = |text| match Period::parse(text) {
         Ok(Period { months: 0, millis: millis @ 1..=eventlets_model::time::MAX_DURATION }) => Ok(millis),

@@ -5,6 +5,7 @@
 //! ```
 
 mod conditions;
+mod doubts;
 mod drawing;
 mod query;
 mod regions;
@@ -19,6 +20,7 @@ pub struct Pattern {
     pub id: String,
     pub place: Place,
     pub query: String,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// The patterns of a BPMN file. With a knowledge base, their sensors must be in it.
@@ -38,7 +40,8 @@ pub fn translate(
     let translate = |process| {
         let drawing = Drawing::read(process, knowledge)?;
         let query = query::write(&drawing, &regions::of(&drawing, drawing::ROOT)?)?;
-        Ok(Pattern { id: drawing.nodes[drawing::ROOT].id.to_owned(), place: place(process), query })
+        let warnings = doubts::unknown_inputs(&drawing).into_iter().map(explain).collect();
+        Ok(Pattern { id: drawing.nodes[drawing::ROOT].id.to_owned(), place: place(process), query, warnings })
     };
     document
         .root_element()

@@ -9,7 +9,9 @@ use eventlets_model::{Millis, excerpt};
 use eventlets_rdf::{attribute_name, stream_name};
 
 use crate::conditions;
-use crate::drawing::{Drawing, Events, Input, Junction, Kind, Node, Outcome, ROOT, list, setting};
+use crate::drawing::{
+    Drawing, Events, Input, Junction, Kind, Node, Outcome, ROOT, list, named_path, setting,
+};
 use crate::regions::{Inhibition, Nodes, Region, Tree, Until};
 
 /// With groups written out.
@@ -185,9 +187,8 @@ impl<'a> Writer<'_, 'a> {
     fn outputs(&mut self, end: usize, positive: &[usize]) -> Outcome<'a, Vec<Output>> {
         let mut outputs = Vec::new();
         for item in list(setting(self.drawing.nodes[end].element, "output", "attributes")) {
-            let (name, path) = item
-                .split_once('=')
-                .map_or((None, item.as_str()), |(name, path)| (Some(name.trim()), path.trim()));
+            let (name, path) = named_path(&item);
+            let path = path.as_str();
             let (nodes, attribute) = match self.drawing.qualified(path) {
                 Some((node, attribute)) => (vec![node], attribute),
                 None if self.drawing.keys.contains(&item) => continue,

@@ -8,7 +8,7 @@ use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Logic, Program, Prototype, Slot, StateOutline, Watch,
 };
 use eventlets_expr::{Constant, Expr, Filter, Reference, SyntaxError};
-use eventlets_model::{Diagnostic, Millis, Path, Place, time};
+use eventlets_model::{Diagnostic, Millis, Path, Place, excerpt, time};
 use serde::{Deserialize, Serialize};
 use spareval::CancellationToken;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -101,6 +101,15 @@ impl Sensing {
         let is_timed = |extent: Extent| extent.entry(0) > 0 || extent.exit(0).is_some();
         let (filter, reads, has_timers) =
             (filter(&plan), reads.collect(), plan.windows.iter().any(|it| is_timed(it.extent)));
+        let mut warnings = Vec::from_iter(warnings.into_iter().map(located));
+        if filter.named_types().into_iter().any(|taken| taken == row_type) {
+            let message = format!(
+                "{} takes `{}`, which it publishes, but it never gets its own output",
+                source.name,
+                excerpt(&row_type)
+            );
+            warnings.push(Diagnostic::at(place.clone(), message));
+        }
         let query = Query {
             is_punctual: plan.is_punctual(),
             is_keyed: key.texts().next().is_some(),
@@ -123,7 +132,7 @@ impl Sensing {
             reads,
             ..Prototype::new(source.name, Arc::new(QueryProgram(Arc::new(query))))
         };
-        Ok((prototype, warnings.into_iter().map(located).collect()))
+        Ok((prototype, warnings))
     }
 }
 

@@ -149,9 +149,12 @@ impl Checker<'_> {
             subscribed_types(prototype).filter(|event_type| self.sources(id, event_type).is_empty())
         {
             if self.publishers.contains_key(event_type) {
-                messages.push(format!(
-                    "{name} takes `{event_type}`, but gets its own only with `static feedback = true`"
-                ));
+                // A query has no such setting, and its compiler warns.
+                messages.extend((!prototype.is_statement).then(|| {
+                    format!(
+                        "{name} takes `{event_type}`, but gets its own only with `static feedback = true`"
+                    )
+                }));
             } else if let Some(near) = self.likely_meant(id, event_type) {
                 messages.push(format!(
                     "{name} takes `{event_type}`, which no eventlet advertises; did you mean `{near}`?"

@@ -31,7 +31,10 @@ fn to_sparql(path: &str, bytes: &[u8], wanted: Option<&str>) -> Result<String, D
     let ids = Vec::from_iter(patterns.iter().map(|pattern| pattern.id.as_str())).join(", ");
     let mut chosen = patterns.into_iter().filter(|pattern| wanted.is_none_or(|id| pattern.id == id));
     match (chosen.next(), chosen.next()) {
-        (Some(only), None) => Ok(only.query),
+        (Some(only), None) => {
+            only.warnings.iter().for_each(terminal::warning);
+            Ok(only.query)
+        }
         _ if ids.is_empty() => {
             Err(Diagnostic::new(format!("{path} has no pattern: that is a process with ev:input events")))
         }

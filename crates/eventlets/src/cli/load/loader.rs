@@ -66,7 +66,7 @@ pub(super) struct Loader<'a> {
     domain: Domain,
     policies: Option<Policies>,
     processes: Processes,
-    streams: Streams,
+    pub streams: Streams,
     /// The scripts that are no eventlets, and those that something uses.
     helpers: Vec<String>,
     imported: BTreeSet<String>,
@@ -153,6 +153,7 @@ impl<'a> Loader<'a> {
             && self.queries.is_empty()
             && self.streams.queries.is_empty()
             && self.streams.models.is_empty()
+            && !self.streams.describes_sensors()
             && self.domain.policies.is_empty()
             && self.processes.all.is_empty())
     }

@@ -47,7 +47,10 @@ pub(super) fn load(
     loader.log.iter().for_each(terminal::say);
     loader.warnings.iter().for_each(terminal::warning);
     if let Some(path) = path.filter(|_| loader.prototypes.is_empty() && loader.errors.is_empty()) {
-        return Err(no_eventlet(path));
+        if !loader.streams.describes_sensors() {
+            return Err(no_eventlet(path));
+        }
+        terminal::warning(format!("{} describes sensors, but has no eventlet to read them", path.display()));
     }
     let (app, settings) = loader.finish().map_err(Stop::Errors)?;
     let (folder, contents) = tree.map(|tree| (tree.root.clone(), tree.into_contents())).unwrap_or_default();

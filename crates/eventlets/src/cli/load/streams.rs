@@ -37,6 +37,11 @@ pub(super) fn knowledge(tree: &dyn Tree, warnings: &mut Vec<Diagnostic>) -> Resu
 }
 
 impl Streams {
+    /// That is enough for an app, as patterns are drawn over the sensors of the one that is deployed.
+    pub fn describes_sensors(&self) -> bool {
+        !self.sensing.knowledge.sensors().is_empty()
+    }
+
     pub fn compile(&mut self, prototypes: &mut Vec<Prototype>, findings: &mut Findings) {
         let Self { sensing, queries, models } = self;
         let mut add = |sensing: &mut Sensing, source: &Source<'_>, findings: &mut Findings| match sensing
@@ -55,6 +60,7 @@ impl Streams {
         for (path, bytes) in models.drain(..) {
             let patterns = eventlets_pattern::translate(&path, &bytes, Some(&sensing.knowledge));
             for pattern in patterns.map_err(|error| findings.errors.push(error)).unwrap_or_default() {
+                findings.warnings.extend(pattern.warnings);
                 add(
                     sensing,
                     &Source { name: &pattern.id, text: &pattern.query, place: &|_| pattern.place.clone() },

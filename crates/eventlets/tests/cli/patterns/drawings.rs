@@ -191,3 +191,31 @@ fn an_output_has_whole_values_and_text_is_no_other_number() {
         ]
     );
 }
+
+#[test]
+fn a_name_that_no_input_has_is_warned_of_at_its_element() {
+    let check = |filter: &str, attributes: &str| {
+        let elements = input("a", "type=\"A\"").replace("id=\"a\"", "id=\"a\" name=\"front door\"")
+            + &input("b", &format!("type=\"B\" filter=\"{filter}\""))
+            + &element("endEvent", "end", &format!("output attributes=\"{attributes}\""), "");
+        let input = events(
+            [(0, r#""type":"A","room":7"#), (1, r#""type":"B","room":7,"at":{"x":1},"Xml":{"y":2}"#)]
+                .map(|(second, members)| (second, members.to_owned())),
+        );
+        Folder::new().file("p.bpmn", drawing("within=\"1m\"", &elements, "a>b>end")).run("run p.bpmn", input)
+    };
+    let rows =
+        check("room = `front door`.room", "`front door`.room, at.x, b.Xml.y").without_warnings().rows();
+    assert_eq!(rows, [json!({ "type": "P", "time": "2026-01-01T00:00:01.000Z", "room": 7, "x": 1, "y": 2 })]);
+    check("room = front_door.room", "t = Fridge.temp")
+        .exits(0)
+        .says("event b reads `front_door.room`, but no input is called `front_door`; did you mean `front door`?")
+        .says("the end event end reads `Fridge.temp`, but no input is called `Fridge`");
+}
+
+#[test]
+fn a_pattern_that_waits_for_its_own_output_is_warned_of() {
+    let folder = Folder::new().file("p.bpmn", drawing("", &input("a", "type=\"Found\""), "a>end"));
+    let outcome = folder.run("check p.bpmn", "").exits(0).says("P takes `Found`, which it publishes");
+    assert!(!outcome.stderr.contains("feedback"));
+}

@@ -149,3 +149,14 @@ fn the_sensors_that_a_pattern_needs_are_subscribed_to_and_then_left() {
     };
     assert_valid("wsn/b-2", &[&first, &renewal, &ending].map(content));
 }
+
+#[test]
+fn an_app_of_only_sensors_is_served_and_deployed() {
+    let sensor = |name: &str| format!("{PREFIXES}<{name}> a sosa:Sensor .");
+    let folder = Folder::new().file("a/knowledge/k.ttl", sensor("f1")).file("b/k.ttl", sensor("f2"));
+    let server = Server::start(&folder, "a");
+    assert_eq!(server.get("/v1/sensors")["sensors"][0]["sensor"], "f1");
+    server.command(&folder, "deploy b").exits(0);
+    assert_eq!(server.get("/v1/sensors")["sensors"][0]["sensor"], "f2");
+    folder.run("check b", "").exits(0).says("describes sensors, but has no eventlet to read them");
+}
