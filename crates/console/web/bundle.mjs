@@ -1,7 +1,18 @@
 // Writes the console's files to dist/.
 import { copyFileSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, resolve } from "node:path";
 import { build } from "esbuild";
+
+// bpmn-js has an older Preact than ours, which draws nothing that `htm` builds with another.
+const preactOfBpmn = {
+  name: "preact-of-bpmn",
+  setup({ onResolve, resolve: find }) {
+    const resolveDir = resolve("node_modules/@bpmn-io/diagram-js-ui");
+    onResolve({ filter: /^preact/ }, ({ path, importer, kind }) =>
+      /node_modules[\\/]htm[\\/]/.test(importer) ? find(path, { kind, resolveDir }) : undefined,
+    );
+  },
+};
 
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
@@ -16,6 +27,7 @@ const { metafile } = await build({
   target: ["chrome123", "firefox135", "safari18"],
   loader: { ".woff2": "dataurl" },
   legalComments: "none",
+  plugins: [preactOfBpmn],
 });
 
 const [script, { cssBundle }] = Object.entries(metafile.outputs).find(

@@ -12,10 +12,7 @@ test("sensors are found and dragged into a pattern, which is tried on the histor
   page,
   machine,
 }) => {
-  const server = await machine.serve({
-    "knowledge/kitchen.ttl": KNOWLEDGE,
-    "count.epl": "select count(*) from X",
-  });
+  const server = await machine.serve({ "knowledge/kitchen.ttl": KNOWLEDGE });
   const readings = (time: number) =>
     [
       { sensor: "f1", value: 9 },
@@ -68,4 +65,58 @@ test("sensors are found and dragged into a pattern, which is tried on the histor
   await expect(rows(page, "Sensors")).toHaveText([/TooWarm/, /TooWarm/]);
   await server.publish(readings(START + 1000));
   expect((await server.get("events?filter=type='TooWarm'")).events).toHaveLength(1);
+});
+
+const EITHER = `<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:ev="urn:eventlets:bpmn">
+  <process id="P">
+    <extensionElements><ev:pattern within="1h"/></extensionElements>
+    <subProcess id="often">
+      <extensionElements><ev:group times="2"/></extensionElements>
+      <intermediateCatchEvent id="a" name="Front door"/>
+    </subProcess>
+    <intermediateCatchEvent id="b" name="B"/>
+    <exclusiveGateway id="join"/>
+    <endEvent id="end" name="Found"/>
+    <sequenceFlow id="f1" sourceRef="often" targetRef="join"/>
+    <sequenceFlow id="f2" sourceRef="b" targetRef="join"/>
+    <sequenceFlow id="f3" sourceRef="join" targetRef="end"/>
+  </process>
+</definitions>`;
+
+test("a deployed pattern is changed by wrench, form and pad", async ({ page, machine }) => {
+  const server = await machine.serve({ "p.bpmn": EITHER });
+  await page.goto(`${server.url}/#/editor`);
+  await expect(region(page, "Query")).toContainText("UNION");
+  await shape(page, "join").click();
+  await page.locator('[data-action="replace"]').click();
+  await page.locator(".djs-popup").getByText("Parallel gateway").click();
+  await expect(region(page, "Query")).toContainText(/^(?!.*UNION)REGISTER/s);
+
+  await expect(page.locator(".repetition")).toHaveText("2 ×");
+  await shape(page, "often").click({ position: { x: 25, y: 15 } });
+  await page.getByLabel("Within").fill("5m");
+  await expect(page.locator(".repetition")).toHaveText("2 × within 5m");
+
+  await shape(page, "b").click();
+  await page.getByLabel("Attribute", { exact: true }).fill("temp");
+  await page.getByLabel("Test").selectOption("is more than");
+  await page.getByLabel("Value", { exact: true }).fill("8,5");
+  await button(page, "Add to the filter").click();
+  await expect(page.getByRole("alert")).toContainText("such as 8.5");
+  await page.getByLabel("Value", { exact: true }).fill("front door.temp");
+  await button(page, "Add to the filter").click();
+  await expect(page.getByLabel("Filter")).toHaveValue("temp > `Front door`.temp");
+  await expect(region(page, "Query")).toContainText("?b_temp > ?a_temp");
+  await button(page, "Deploy").click();
+  await expect(page.getByRole("dialog")).toContainText("What those alone match is not published");
+  await confirm(page, "Deploy");
+
+  await shape(page, "b").click();
+  await expect(page.locator('[data-action="append.append-task"]')).toHaveCount(0);
+  await page.getByTitle("Append input event").click();
+  const added = (await page.getByRole("complementary").locator("code").textContent())!;
+  await expect(region(page, "Problems")).toContainText(`${added} does not say which events it takes`);
+  await shape(page, "end").click();
+  await region(page, "Problems").getByRole("button").click();
+  await expect(page.getByRole("complementary").locator("code")).toHaveText(added);
 });

@@ -46,6 +46,15 @@ function Plan({ added, changed, removed, migrated, warnings }: Deployment): VNod
   );
 }
 
+const changesPattern = (before: Files, after: Files): boolean =>
+  Object.entries(before).some(
+    ([name, text]) =>
+      typeof text === "string" &&
+      Object.hasOwn(after, name) &&
+      after[name] !== text &&
+      (name.endsWith(".rq") || (name.endsWith(".bpmn") && /<\w+:(pattern|input)[\s/]/.test(text))),
+  );
+
 /** Shows what a deployment would do, or why it would be refused, before it is made. */
 export function DeployDialog({ title, verb, before, after, request, done, close, children }: Props): VNode {
   const plan = useLoad([], (signal) => request(true, signal));
@@ -61,6 +70,12 @@ export function DeployDialog({ title, verb, before, after, request, done, close,
       <Await loaded={plan} label="Trying it on the live instances…">
         {(data) => <Plan {...data} />}
       </Await>
+      {changesPattern(before, after) && (
+        <p>
+          A changed pattern or stream query starts with the events that wait in the old one. What those alone
+          match is not published.
+        </p>
+      )}
       <Differences before={before} after={after} />
     </Dialog>
   );

@@ -18,6 +18,7 @@ import { lazy } from "../../ui/lazy";
 import { LiveMap } from "../policies/LiveMap";
 import { Similar } from "../policies/Similar";
 import type { ModellerProps } from "../processes/Modeller";
+import { subjectOf } from "../processes/subject";
 import { CodeEditor, type Spot } from "./CodeEditor";
 import type { Known } from "./completion";
 import { DeployDialog } from "./DeployDialog";
@@ -104,7 +105,10 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
       ),
     [asked, line],
   );
-  const visit = ({ file, line = 1, column }: Finding): void => {
+  const [sought, setSought] = useState<{ id: string; file: string } | undefined>(undefined);
+  const visit = (finding: Finding): void => {
+    const [{ file, line = 1, column }, id] = [finding, subjectOf(finding)];
+    if (isDrawn && file === open && id !== undefined) return setSought({ id, file });
     go(link(["editor"], { file, view: file?.endsWith(".bpmn") && "xml" }));
     setSpot({ file, line, column });
   };
@@ -192,6 +196,7 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
                 file={open}
                 text={content}
                 findings={check.data}
+                sought={sought?.file === open ? sought : undefined}
                 change={(text) => edit(app.files, open, text)}
               />
             ) : typeof content === "string" ? (

@@ -2,6 +2,13 @@
 import type { Editor, Setting } from "../processes/changes";
 import { type Part, extensionOf } from "../processes/notation";
 
+/** The names and ids of the inputs, also in groups. */
+function inputsIn(scope?: Part): string[] {
+  return ((scope?.flowElements ?? []) as Part[]).flatMap((part) =>
+    part.$instanceOf("bpmn:CatchEvent") ? [part.name, part.id].flatMap((name) => name || []) : inputsIn(part),
+  );
+}
+
 export function ofPattern(editor: Editor, part: Part): Setting[] {
   const ours = (type: string, member: string, label: string, hint?: string): Setting =>
     editor.extension(part, `ev:${type}`, member, label, hint);
@@ -21,7 +28,11 @@ export function ofPattern(editor: Editor, part: Part): Setting[] {
     case "bpmn:IntermediateCatchEvent":
     case "bpmn:StartEvent": {
       const [type, sensors] = [ours("Input", "type", "Event type"), ours("Input", "sensor", "Sensors")];
-      const attributesOf = { type: type.value || (part.name ?? ""), sensors: sensors.value };
+      const attributesOf = {
+        type: type.value || (part.name ?? ""),
+        sensors: sensors.value,
+        inputs: inputsIn(part.$parent),
+      };
       return [
         sensors.value ? sensors : type,
         { ...ours("Input", "filter", "Filter"), attributesOf },

@@ -7,7 +7,7 @@ import { Fragment, type VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { call } from "../../api/http";
-import type { Finding, Findings } from "../../api/types";
+import type { Findings } from "../../api/types";
 import { VERBATIM } from "../../lib/forms";
 import { useLoad } from "../../lib/useLoad";
 import { Failure } from "../../ui/feedback";
@@ -19,6 +19,7 @@ import type { Setting } from "./changes";
 import { RENDERING, extensions, fit, isPattern, partOf } from "./notation";
 import { PALETTE } from "./palette";
 import { settingsOf } from "./settings";
+import { subjectOf } from "./subject";
 
 const PALETTE_WIDTH = 120;
 
@@ -26,6 +27,8 @@ export interface ModellerProps {
   file: string;
   text: string;
   findings?: Findings;
+  /** The element to select. */
+  sought?: { id: string };
   change: (text: string) => void;
 }
 
@@ -72,11 +75,7 @@ function Settings({ modeler }: { modeler: Modeler }): VNode {
   );
 }
 
-/** A finding starts with the element that it is about. */
-const subjectOf = ({ message }: Finding): string | undefined =>
-  (/^the [a-z ]+ '.*?' \((\S+)\) /.exec(message) ?? /^the (?:[a-z]+ )+?(\S*[^a-z ]\S*) /.exec(message))?.[1];
-
-export function Modeller({ file, text, findings, change }: ModellerProps): VNode {
+export function Modeller({ file, text, findings, sought, change }: ModellerProps): VNode {
   const paper = useRef<HTMLDivElement>(null);
   // The model is read again only when its text was changed elsewhere.
   const latest = useRef({ text, round: 0, change, lost: 0 });
@@ -122,6 +121,12 @@ export function Modeller({ file, text, findings, change }: ModellerProps): VNode
         modeler.get<Canvas>("canvas")[ids.has(id) ? "addMarker" : "removeMarker"](id, marker);
     }
   }, [modeler, findings, file]);
+  useEffect(() => {
+    const element = sought && modeler?.get<ElementRegistry>("elementRegistry").get(sought.id);
+    if (!modeler || !element) return;
+    modeler.get<Selection>("selection").select(element.parent ? element : null);
+    if (element.parent) modeler.get<Canvas>("canvas").scrollToElement(element.id);
+  }, [modeler, sought]);
   const loss =
     modeler && latest.current.lost > 0
       ? "The modeller cannot read some of this file, and a change here would drop that. Edit the XML instead."

@@ -12,8 +12,8 @@ export interface Setting {
   value: string;
   choices?: [string, string][];
   isLong?: boolean;
-  /** For a filter: the attributes that its form offers. */
-  attributesOf?: { type: string; sensors: string };
+  /** For a filter: the attributes that its form offers, and the inputs with which it can compare. */
+  attributesOf?: { type: string; sensors: string; inputs: string[] };
   set: (text: string) => void;
 }
 

@@ -87,7 +87,31 @@ function drawInhibitions(eventBus: EventBus): void {
 }
 drawInhibitions.$inject = ["eventBus"];
 
-export const RENDERING = { __init__: [drawStreams, drawInhibitions] };
+/** A group says how often it must happen, and in what time. */
+function drawGroups(eventBus: EventBus, renderer: BpmnRenderer): void {
+  eventBus.on("render.shape", 1500, (_: unknown, context: unknown) => {
+    const { gfx, element } = context as { gfx: SVGElement; element: Shape };
+    const group = extensionOf(partOf(element), "ev:Group") as { times?: string; within?: string } | undefined;
+    if (!group || element.type === "label") return undefined;
+    const shape = renderer.drawShape(gfx, element);
+    const caption = gfx.appendChild(document.createElementNS(SVG, "text"));
+    caption.textContent = [group.times && `${group.times} ×`, group.within && `within ${group.within}`]
+      .filter(Boolean)
+      .join(" ");
+    const look = {
+      x: "10",
+      y: `${element.height - 9}`,
+      fill: "#22242a",
+      "font-size": "12",
+      class: "repetition",
+    };
+    Object.entries(look).forEach(([name, value]) => caption.setAttribute(name, value));
+    return shape;
+  });
+}
+drawGroups.$inject = ["eventBus", "bpmnRenderer"];
+
+export const RENDERING = { __init__: [drawStreams, drawInhibitions, drawGroups] };
 
 export async function extensions(signal: AbortSignal): Promise<Record<string, Record<string, unknown>>> {
   return { ev: (await (await fetch("moddle.json", { signal })).json()) as Record<string, unknown> };

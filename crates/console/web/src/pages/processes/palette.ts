@@ -1,9 +1,11 @@
-// Our elements in the modeller's palette.
+// Our elements in the modeller's palette, and in the pad beside a selected element.
 import type BpmnFactory from "bpmn-js/lib/features/modeling/BpmnFactory";
 import type ElementFactory from "bpmn-js/lib/features/modeling/ElementFactory";
 import type { Shape } from "bpmn-js/lib/model/Types";
 import type Canvas from "diagram-js/lib/core/Canvas";
 import type EventBus from "diagram-js/lib/core/EventBus";
+import type AutoPlace from "diagram-js/lib/features/auto-place/AutoPlace";
+import type ContextPad from "diagram-js/lib/features/context-pad/ContextPad";
 import type Create from "diagram-js/lib/features/create/Create";
 import type Palette from "diagram-js/lib/features/palette/Palette";
 import type { PaletteEntries } from "diagram-js/lib/features/palette/PaletteProvider";
@@ -93,4 +95,29 @@ function addEntries(
 }
 addEntries.$inject = ["palette", "create", "elementFactory", "bpmnFactory", "canvas", "eventBus"];
 
-export const PALETTE = { __init__: [addEntries] };
+/** A pattern has no tasks, and its events are inputs. */
+function offerInputs(
+  pad: ContextPad,
+  autoPlace: AutoPlace,
+  elements: ElementFactory,
+  parts: BpmnFactory,
+): void {
+  pad.registerProvider(500, {
+    getContextPadEntries: (element) => (all) => {
+      if (!isPattern(partOf(element as Shape)) || !all["append.intermediate-event"]) return all;
+      const click = (): void => void autoPlace.append(element as Shape, newInput(elements, parts));
+      return {
+        ...Object.fromEntries(Object.entries(all).filter(([id]) => id !== "append.append-task")),
+        "append.intermediate-event": {
+          group: "model",
+          className: "bpmn-icon-intermediate-event-catch-message",
+          title: "Append input event",
+          action: { click },
+        },
+      };
+    },
+  });
+}
+offerInputs.$inject = ["contextPad", "autoPlace", "elementFactory", "bpmnFactory"];
+
+export const PALETTE = { __init__: [addEntries, offerInputs] };
