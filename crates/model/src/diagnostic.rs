@@ -68,11 +68,14 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
+/// What is left of a name when case, spaces and punctuation do not count.
+pub fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let fold = |text: &str| -> String {
-        text.chars().filter(|c| c.is_alphanumeric()).take(64).flat_map(char::to_lowercase).collect()
-    };
+    let fold = |text: &str| String::from_iter(folded(text).take(64));
     let leaf = |text: &str| fold(text.rsplit(['.', '/']).next().unwrap_or(text));
     let (whole, last) = (fold(name), leaf(name));
     let similarity = |candidate: &str| {

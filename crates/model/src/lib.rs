@@ -24,7 +24,7 @@ pub mod xml;
 
 pub use block::Block;
 pub use cache::prefetch;
-pub use diagnostic::{Diagnostic, Place, did_you_mean, excerpt, nearest};
+pub use diagnostic::{Diagnostic, Place, did_you_mean, excerpt, folded, nearest};
 pub use draft::{Draft, Malformed, Name};
 pub use event::{Event, Origin, OwnedEvent};
 pub use function::{Function, Functions};

@@ -1,16 +1,12 @@
 //! What translates, but is likely a slip.
 
 use eventlets_markup::xml::attribute;
-use eventlets_model::{did_you_mean, excerpt};
+use eventlets_model::{did_you_mean, excerpt, folded};
 
 use crate::conditions;
 use crate::drawing::{Drawing, Kind, Refusal, list, named_path, setting};
 
 const MAX_DOUBTS: usize = 20;
-
-fn folded(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
 
 /// `x.temp` reads a nested attribute if no input is called `x`, as after one was renamed. Events cannot be
 /// asked here, so it counts as a slip where `x` looks like a name.
@@ -23,13 +19,14 @@ pub(crate) fn unknown_inputs<'a>(drawing: &Drawing<'a>) -> Vec<Refusal<'a>> {
         let (first, _) = path.split_once('.').filter(|_| drawing.qualified(path).is_none())?;
         let is_like_a_name = first.starts_with(char::is_uppercase)
             || first.contains(' ')
-            || names.iter().any(|name| folded(name) == folded(first));
-        let hint = match did_you_mean(first, names.iter().copied()) {
-            none if none.is_empty() => "; if it is nested, put its input's name before it".to_owned(),
-            hint => hint,
-        };
-        is_like_a_name
-            .then(|| format!("reads `{}`, but no input is called `{}`{hint}", excerpt(path), excerpt(first)))
+            || names.iter().any(|name| folded(name).eq(folded(first)));
+        is_like_a_name.then(|| {
+            let hint = match did_you_mean(first, names.iter().copied()) {
+                none if none.is_empty() => "; if it is nested, put its input's name before it".to_owned(),
+                hint => hint,
+            };
+            format!("reads `{}`, but no input is called `{}`{hint}", excerpt(path), excerpt(first))
+        })
     };
     let doubts = drawing.nodes.iter().flat_map(|node| {
         let paths = match &node.kind {

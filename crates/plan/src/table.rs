@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eventlets_input::{Chunk, Decoded, Header, Input, Options, TimeUse};
-use eventlets_model::{Event, Number, Value, did_you_mean, excerpt};
+use eventlets_model::{Event, Number, Value, did_you_mean, excerpt, folded};
 
 pub const MAX_TABLE_BYTES: usize = 16 << 20;
 const MAX_WAYS: usize = 100_000;
@@ -64,11 +64,6 @@ struct Row {
     cells: [String; COLUMNS.len()],
 }
 
-/// Spreadsheets spell headers and names in many ways.
-fn folded(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
 /// Dashes stand for nothing, as in print.
 fn cell(row: Event<'_>, column: Option<&String>) -> String {
     let text = match column.and_then(|name| row.get(name)) {
@@ -83,7 +78,8 @@ fn rows(path: &str, content: &[u8], warnings: &mut Vec<String>) -> Result<Vec<Ro
     let options = Options { time_use: TimeUse::Ignored, header: Header::Present, ..Options::default() };
     let open = |options: &Options| Input::of_bytes(path, content.to_vec(), options).map_err(|error| error.0);
     let header = open(&options)?.decoder.columns();
-    let columns = COLUMNS.map(|wanted| header.iter().find(|name| folded(name) == folded(wanted)));
+    // Spreadsheets spell headers and names in many ways.
+    let columns = COLUMNS.map(|wanted| header.iter().find(|name| folded(name).eq(folded(wanted))));
     if let Some(missing) = columns[..REQUIRED_COLUMNS].iter().position(Option::is_none) {
         let (name, all) = (COLUMNS[missing], COLUMNS[..REQUIRED_COLUMNS].join(","));
         return Err(format!("{path} has no column `{name}`; its first row must be {all}"));
@@ -133,7 +129,7 @@ impl Table {
             }
             if table.names[event].is_empty() {
                 table.names[event].clone_from(name);
-            } else if !name.is_empty() && folded(name) != folded(&table.names[event]) {
+            } else if !name.is_empty() && folded(name).ne(folded(&table.names[event])) {
                 table.warnings.push(format!(
                     "{place}: an earlier row has the id {} too, so both are ways to produce {}",
                     excerpt(id),
@@ -185,7 +181,7 @@ impl Table {
 
     /// By its id, or else its name, in any spelling.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let by_name = || self.names.iter().position(|it| !it.is_empty() && folded(it) == folded(name));
+        let by_name = || self.names.iter().position(|it| !it.is_empty() && folded(it).eq(folded(name)));
         self.ids.iter().position(|id| id == name).or_else(by_name)
     }
 

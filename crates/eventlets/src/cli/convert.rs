@@ -12,7 +12,7 @@ pub(super) fn convert(args: &ConvertArgs) -> Result<(), Stop> {
     let converted = match (args.to, &args.process) {
         (Notation::Bpmn, None) => convert::to_bpmn(&path, &bytes, &mut findings),
         (Notation::Bpel, process) => convert::to_bpel(&path, &bytes, process.as_deref(), &mut findings),
-        (Notation::Sparql, wanted) => to_sparql(&path, &bytes, wanted.as_deref()),
+        (Notation::Sparql, wanted) => to_sparql(&path, &bytes, wanted.as_deref(), &mut findings),
         _ => {
             return Err("--process is for --to bpel and sparql; BPMN has room for all processes"
                 .to_owned()
@@ -26,13 +26,18 @@ pub(super) fn convert(args: &ConvertArgs) -> Result<(), Stop> {
     }
 }
 
-fn to_sparql(path: &str, bytes: &[u8], wanted: Option<&str>) -> Result<String, Diagnostic> {
+fn to_sparql(
+    path: &str,
+    bytes: &[u8],
+    wanted: Option<&str>,
+    findings: &mut Findings,
+) -> Result<String, Diagnostic> {
     let patterns = eventlets_pattern::translate(path, bytes, None)?;
     let ids = Vec::from_iter(patterns.iter().map(|pattern| pattern.id.as_str())).join(", ");
     let mut chosen = patterns.into_iter().filter(|pattern| wanted.is_none_or(|id| pattern.id == id));
     match (chosen.next(), chosen.next()) {
         (Some(only), None) => {
-            only.warnings.iter().for_each(terminal::warning);
+            findings.warnings.extend(only.warnings);
             Ok(only.query)
         }
         _ if ids.is_empty() => {

@@ -45,6 +45,12 @@ export function isPattern(part?: Part): boolean {
 export const WAVES = "M0 0q3-4 6 0t6 0t6 0M0 6q3-4 6 0t6 0t6 0M0 12q3-4 6 0t6 0t6 0";
 const SVG = "http://www.w3.org/2000/svg";
 
+function draw(parent: SVGElement, tag: string, attributes: Record<string, string>): SVGElement {
+  const child = parent.appendChild(document.createElementNS(SVG, tag));
+  Object.entries(attributes).forEach(([name, value]) => child.setAttribute(name, value));
+  return child;
+}
+
 function drawStreams(eventBus: EventBus, renderer: BpmnRenderer): void {
   eventBus.on("render.shape", 1500, (_: unknown, context: unknown) => {
     const { gfx, element } = context as { gfx: SVGElement; element: Shape };
@@ -57,11 +63,8 @@ function drawStreams(eventBus: EventBus, renderer: BpmnRenderer): void {
       gfx,
       (isTask ? Object.create(element, { type: { value: "bpmn:Task" } }) : element) as Shape,
     );
-    const waves = gfx.appendChild(document.createElementNS(SVG, "path"));
     const look = { d: WAVES, fill: "none", stroke: "#22242a", "stroke-width": "1.5", class: "waves" };
-    Object.entries({ ...look, transform: isTask ? "translate(8 9)" : "translate(9 22)" }).forEach(
-      ([name, value]) => waves.setAttribute(name, value),
-    );
+    draw(gfx, "path", { ...look, transform: isTask ? "translate(8 9)" : "translate(9 22)" });
     return shape;
   });
 }
@@ -77,12 +80,8 @@ function drawInhibitions(eventBus: EventBus): void {
     const [dx, dy] = [Math.cos(angle), Math.sin(angle)];
     const line = element.waypoints.slice(0, -1).map(({ x, y }) => `${x} ${y}`);
     const bar = `L${end.x - 4 * dx} ${end.y - 4 * dy}m${9 * dy} ${-9 * dx}l${-18 * dy} ${18 * dx}`;
-    const path = gfx.appendChild(document.createElementNS(SVG, "path"));
     const look = { d: `M${line.join("L")}${bar}`, fill: "none", stroke: "#22242a", "stroke-width": "2" };
-    Object.entries({ ...look, class: "inhibition" }).forEach(([name, value]) =>
-      path.setAttribute(name, value),
-    );
-    return path;
+    return draw(gfx, "path", { ...look, class: "inhibition" });
   });
 }
 drawInhibitions.$inject = ["eventBus"];
@@ -94,18 +93,9 @@ function drawGroups(eventBus: EventBus, renderer: BpmnRenderer): void {
     const group = extensionOf(partOf(element), "ev:Group") as { times?: string; within?: string } | undefined;
     if (!group || element.type === "label") return undefined;
     const shape = renderer.drawShape(gfx, element);
-    const caption = gfx.appendChild(document.createElementNS(SVG, "text"));
-    caption.textContent = [group.times && `${group.times} ×`, group.within && `within ${group.within}`]
-      .filter(Boolean)
-      .join(" ");
-    const look = {
-      x: "10",
-      y: `${element.height - 9}`,
-      fill: "#22242a",
-      "font-size": "12",
-      class: "repetition",
-    };
-    Object.entries(look).forEach(([name, value]) => caption.setAttribute(name, value));
+    const look = { x: "10", y: `${element.height - 9}`, fill: "#22242a", "font-size": "12" };
+    const caption = [group.times && `${group.times} ×`, group.within && `within ${group.within}`];
+    draw(gfx, "text", { ...look, class: "repetition" }).textContent = caption.filter(Boolean).join(" ");
     return shape;
   });
 }
