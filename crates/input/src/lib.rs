@@ -28,7 +28,7 @@ pub use body::{Body, BodyReader};
 pub use choices::{Assumed, encoding};
 pub use chunk::Chunk;
 pub use decode::{Decoded, Decoder, Doubt, Reject};
-pub use encoding_rs::Encoding;
+pub use encoding_rs::{Encoding, UTF_8};
 pub use options::{Format, Header, Options, Order, TimeUnit, TimeUse};
 pub use stray::StrayRule;
 

@@ -25,8 +25,8 @@ use eventlets_model::{Diagnostic, Millis, Place};
 pub use function::Module;
 pub use quickjs::use_utc;
 use realm::Realm;
-pub use source::Files;
 use source::Sources;
+pub use source::{Files, looks_like_typescript};
 
 /// What one hook may use.
 #[derive(Clone, Copy, Debug)]
@@ -37,12 +37,14 @@ pub struct Budget {
     pub memory_bytes: usize,
 }
 
-/// A JavaScript file of an app.
+/// A file of JavaScript or TypeScript.
 pub struct Loaded {
     /// `None` if its default export is not a class.
     pub prototype: Option<Prototype>,
     /// The files that it imports, directly or not, relative to the app's folder.
     pub imports: Vec<String>,
+    /// Whether it is TypeScript of which nothing is left to run.
+    pub has_only_types: bool,
     pub warnings: Vec<Diagnostic>,
     /// What it logged while loading.
     pub log: Vec<String>,
@@ -54,10 +56,10 @@ pub fn load(files: &dyn Files, file: &str, budget: Budget, watch: &Arc<Watch>) -
     let mut realm = Realm::new(&sources, budget, watch)?;
     let log = realm.load(true)?;
     let imports = sources.names().filter(|name| *name != file).map(str::to_owned).collect();
-    let mut warnings = Vec::new();
+    let (mut warnings, has_only_types) = (Vec::new(), sources.main().has_only_types());
     let program = |outline| Arc::new(Script { sources, budget, outline }) as Arc<dyn Program>;
     let prototype = declaration::read(&realm, program, &mut warnings)?;
-    Ok(Loaded { prototype, imports, warnings, log })
+    Ok(Loaded { prototype, imports, has_only_types, warnings, log })
 }
 
 struct Script {

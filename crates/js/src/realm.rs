@@ -11,7 +11,7 @@ use rquickjs::{Ctx, Module, Value};
 
 use crate::convert::Converter;
 use crate::quickjs::{Js, Stop, Thrown, Val, Vm};
-use crate::source::{self, Sources};
+use crate::source::Sources;
 use crate::{Budget, host};
 
 /// Loading may take this much memory, however little a hook may.
@@ -179,7 +179,7 @@ impl Resolver for Imports {
         name: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> rquickjs::Result<String> {
-        source::resolve(base, name).ok().filter(|name| self.0.get(name).is_some()).ok_or_else(|| {
+        self.0.resolve(base, name).cloned().ok_or_else(|| {
             rquickjs::Error::new_resolving_message(
                 base,
                 name,

@@ -17,6 +17,8 @@ pub(crate) struct Batch {
     pub lanes: Vec<Lane>,
     /// For each event, the engine's clock when it is delivered.
     pub clocks: Vec<Millis>,
+    /// For a last batch without events: where the clock is moved to.
+    pub closing_clock: Option<Millis>,
     pub first_position: u64,
     /// The origin, time and clock of each stray.
     pub strays: Vec<(Origin, Millis, Millis)>,

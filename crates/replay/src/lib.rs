@@ -36,9 +36,24 @@ pub struct Settings {
     pub answers: Answers,
     pub threads: usize,
     pub max_jump: Millis,
+    /// By ascending line.
+    pub moves: Vec<ClockMove>,
     pub hook_time: Duration,
     /// Called with an eventlet's name if its hook cannot be stopped. Nothing can be resumed after.
     pub on_stuck: fn(&str),
+}
+
+/// Moves the clock without an event, before any record that starts after this line. It never moves back.
+#[derive(Clone, Copy, Debug)]
+pub struct ClockMove {
+    pub line: u64,
+    pub to: ClockTarget,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ClockTarget {
+    Instant(Millis),
+    Ahead(Millis),
 }
 
 /// Something for the user to know, beside the output.

@@ -58,7 +58,7 @@ impl Board {
             self.sequencer.push(batch, &mut push);
         }
         if self.is_input_over && self.chunks_sequenced == self.chunks_read {
-            self.sequencer.decide(None, &mut push);
+            self.sequencer.finish(&mut push);
             self.is_sealed = true;
         }
     }
@@ -109,7 +109,7 @@ pub fn replay(
         chunks_read: 0,
         chunks_sequenced: 0,
         decoded: BTreeMap::new(),
-        sequencer: Sequencer::new(StrayRule { max_jump: settings.max_jump }),
+        sequencer: Sequencer::new(StrayRule { max_jump: settings.max_jump }, &settings.moves),
         ready: VecDeque::new(),
         written: 0,
         is_sealed: false,

@@ -1,10 +1,13 @@
 //! Gives each event its position and the clock at which it is delivered.
 
+use std::collections::VecDeque;
+
 use eventlets_input::StrayRule;
+use eventlets_model::time::INSTANTS;
 use eventlets_model::{Event, Millis};
 
-use crate::Timing;
 use crate::batch::Batch;
+use crate::{ClockMove, ClockTarget, Timing};
 
 pub(crate) struct Sequencer {
     rule: StrayRule,
@@ -12,12 +15,13 @@ pub(crate) struct Sequencer {
     clock: Option<Millis>,
     /// One event, far ahead, whose successor is not known yet.
     undecided: Option<Batch>,
+    moves: VecDeque<ClockMove>,
     pub timing: Timing,
 }
 
 impl Sequencer {
-    pub fn new(rule: StrayRule) -> Self {
-        Self { rule, clock: None, undecided: None, timing: Timing::default() }
+    pub fn new(rule: StrayRule, moves: &[ClockMove]) -> Self {
+        Self { rule, clock: None, undecided: None, moves: moves.to_vec().into(), timing: Timing::default() }
     }
 
     /// Takes batches in input order, and hands them on in that order once their clocks are known.
@@ -31,8 +35,29 @@ impl Sequencer {
         ready(batch);
     }
 
+    pub fn finish(&mut self, ready: &mut impl FnMut(Batch)) {
+        self.decide(None, ready);
+        if !self.moves.is_empty() {
+            self.make_moves_before(u64::MAX);
+            ready(Batch {
+                first_position: self.timing.events,
+                closing_clock: self.clock,
+                ..Batch::default()
+            });
+        }
+    }
+
+    fn make_moves_before(&mut self, line: u64) {
+        while let Some(ClockMove { to, .. }) = self.moves.pop_front_if(|next| next.line < line) {
+            self.clock = self.clock.max(Some(match to {
+                ClockTarget::Instant(time) => time,
+                ClockTarget::Ahead(span) => self.clock.unwrap_or(0).saturating_add(span).min(*INSTANTS.end()),
+            }));
+        }
+    }
+
     /// Lets the undecided event go, given the time of its successor if it has one.
-    pub fn decide(&mut self, successor: Option<Millis>, ready: &mut impl FnMut(Batch)) {
+    fn decide(&mut self, successor: Option<Millis>, ready: &mut impl FnMut(Batch)) {
         if let Some(mut batch) = self.undecided.take() {
             self.set_clocks(&mut batch, Some(successor));
             ready(batch);
@@ -46,7 +71,8 @@ impl Sequencer {
         batch.strays.clear();
         let mut is_whole = true;
         while is_whole && batch.clocks.len() < batch.decoded.block.len() {
-            if let Some(clock) = self.clock.as_mut().filter(|_| batch.decoded.strays.is_empty()) {
+            let is_plain = batch.decoded.strays.is_empty() && self.moves.is_empty();
+            if let Some(clock) = self.clock.as_mut().filter(|_| is_plain) {
                 // Most events move the clock a little, and need no second look.
                 let times = batch.decoded.block.events_from(batch.clocks.len()).map_while(Event::time);
                 let is_next = |&time: &Millis| {
@@ -67,6 +93,7 @@ impl Sequencer {
     fn set_next_clock(&mut self, batch: &mut Batch, after_last: Option<Option<Millis>>) -> bool {
         let (block, index) = (&batch.decoded.block, batch.clocks.len());
         let event = block.event(index);
+        self.make_moves_before(event.origin().line);
         let mut following = block.events_from(index + 1).filter_map(Event::time);
         let stray_at = match (event.time(), self.clock) {
             (None, _) => None,

@@ -25,6 +25,9 @@ impl Shard {
     /// Goes on with the batch until it is done or the effects need taking.
     #[inline(never)]
     pub fn run(&mut self, batch: &Batch) -> Progress {
+        if let Some(clock) = batch.closing_clock {
+            return self.engine.advance(clock);
+        }
         let (engine, lane, block) = (&mut self.engine, &batch.lanes[self.lane], &batch.decoded.block);
         if let Some(&first) = batch.clocks.first().filter(|_| !std::mem::replace(&mut self.is_started, true))
         {

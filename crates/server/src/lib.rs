@@ -24,6 +24,7 @@ mod shared;
 mod sinks;
 mod sources;
 mod start;
+mod watching;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -44,6 +45,9 @@ pub struct Loaded {
 
 /// Loads an app, and names each file in messages as `Files` does.
 pub type Loader = Arc<dyn Fn(&Files) -> Result<Loaded, Vec<Diagnostic>> + Send + Sync>;
+
+/// Is asked often for the files of the app, and gives them if they may have changed.
+pub type Watch = Box<dyn FnMut() -> Option<Result<Files, String>> + Send>;
 
 /// Is told the server's URL.
 pub type OnListening = Box<dyn Fn(&str) + Send + Sync>;
@@ -75,6 +79,7 @@ pub struct Config {
     pub loader: Loader,
     /// The app on the command line.
     pub given: Option<Files>,
+    pub watch: Option<parking_lot::Mutex<Watch>>,
     /// Where the relative paths of `eventlets.toml` start.
     pub app_folder: PathBuf,
     pub accepts_other_binary: bool,

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -30,15 +30,7 @@ pub(super) struct Answers {
 impl Answers {
     pub fn open(loaded: &Loaded, args: &ReplyArgs) -> Result<Arc<Self>, String> {
         let source = match &args.replies {
-            Some(path) => {
-                let text = std::fs::read_to_string(path)
-                    .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-                Source::Recorded(
-                    path.clone(),
-                    Recorded::parse(&text)
-                        .map_err(|(line, cause)| format!("{}:{line}: {cause}", path.display()))?,
-                )
-            }
+            Some(path) => Source::Recorded(path.clone(), read_replies(path)?),
             None => Source::Live(Connections::new(
                 &Settings {
                     sources: Default::default(),
@@ -53,11 +45,18 @@ impl Answers {
                 .map(|file| (path.clone(), file))
                 .map_err(|error| format!("cannot create {} (--record-replies): {error}", path.display()))
         };
-        let (record, run_id) = (
-            args.record_replies.as_ref().map(create).transpose()?,
-            std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos(),
-        );
-        Ok(Arc::new(Self { source, record, write_error: OnceLock::new(), run_id, asked: AtomicU64::new(0) }))
+        Ok(Self::of(source, args.record_replies.as_ref().map(create).transpose()?))
+    }
+
+    /// It calls nothing. A file that is not there has no replies.
+    pub fn recorded(path: &Path) -> Result<Arc<Self>, String> {
+        let replies = path.exists().then(|| read_replies(path)).transpose()?;
+        Ok(Self::of(Source::Recorded(path.to_owned(), replies.unwrap_or_default()), None))
+    }
+
+    fn of(source: Source, record: Option<(PathBuf, File)>) -> Arc<Self> {
+        let run_id = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        Arc::new(Self { source, record, write_error: OnceLock::new(), run_id, asked: AtomicU64::new(0) })
     }
 
     pub fn answer(&self, ask: &Ask) -> Answer {
@@ -82,4 +81,10 @@ impl Answers {
     pub fn finish(&self) -> Result<(), String> {
         self.write_error.get().cloned().map_or(Ok(()), Err)
     }
+}
+
+fn read_replies(path: &Path) -> Result<Recorded, String> {
+    let text =
+        std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    Recorded::parse(&text).map_err(|(line, cause)| format!("{}:{line}: {cause}", path.display()))
 }

@@ -12,7 +12,7 @@ use eventlets_model::time::{DateOrder, parse_duration};
 #[derive(Parser)]
 #[command(name = "eventlets", version, max_term_width = 110)]
 #[command(
-    after_help = "Exit status: 0 done; 1 done, but some input was unreadable or some hook failed; 2 the app or the call is wrong."
+    after_help = "Exit status: 0 done; 1 done, but some input was unreadable or some hook or test failed; 2 the app or the call is wrong."
 )]
 pub(super) struct Cli {
     #[command(subcommand)]
@@ -21,6 +21,8 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Write a small working app, with a test and types for editors
+    New(super::starter::NewArgs),
     /// Replay files, or standard input, through an app in event time
     Run(Box<RunArgs>),
     /// Replay files, or standard input, through EPL statements, and print the last one's rows
@@ -29,6 +31,8 @@ pub(super) enum Command {
     Filter(Box<FilterArgs>),
     /// Find what is wrong with an app without running it
     Check(AppArgs),
+    /// Replay the inputs in an app's tests/ against their expected outputs
+    Test(super::testing::TestArgs),
     /// Show each policy's logic tree and generated components, and what each context converts
     Explain(AppArgs),
     /// Print a model, in BPMN or EPML, in another notation
@@ -52,11 +56,17 @@ pub(super) enum Command {
     /// Make a data folder from a backup
     #[cfg(feature = "server")]
     Restore(super::serve::RestoreArgs),
+    /// Print the TypeScript declarations of `ctx` and the hooks
+    Types,
+    /// Print a script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man(super::documents::ManArgs),
 }
 
 #[derive(Args)]
 pub(super) struct AppArgs {
-    /// A .js, .epl, .rq, .dpl, .bpmn or .epml file, or a folder of them with optional tables/ and knowledge/
+    /// A .js, .ts, .epl, .rq, .dpl, .bpmn or .epml file, or a folder of them with optional tables/ and knowledge/
     #[arg(value_name = "APP", required = true)]
     pub app: Option<PathBuf>,
     #[command(flatten)]
@@ -265,6 +275,10 @@ impl Budgets {
 impl InputArgs {
     pub fn paths(&self) -> Vec<PathBuf> {
         if self.inputs.is_empty() { vec!["-".into()] } else { self.inputs.clone() }
+    }
+
+    pub fn names_files(&self) -> bool {
+        !self.inputs.is_empty() || self.dead_letters.is_some()
     }
 
     /// Whether the order of events depends on their times.

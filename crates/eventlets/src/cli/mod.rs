@@ -7,6 +7,7 @@ mod convert;
 #[cfg(feature = "server")]
 mod demo;
 mod discover;
+mod documents;
 mod explain;
 mod filter;
 mod keys;
@@ -16,8 +17,10 @@ mod reporter;
 mod run;
 #[cfg(feature = "server")]
 mod serve;
+mod starter;
 mod summary;
 mod terminal;
+mod testing;
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -84,7 +87,14 @@ impl From<Halt> for Stop {
 }
 
 pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCode {
-    let parsed = syntax(compiled.iter().any(|part| matches!(part, Compiled::Eventlet(_))))
+    let has_own_eventlets = compiled.iter().any(|part| matches!(part, Compiled::Eventlet(_)));
+    let program = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).map(str::to_owned);
+    // A binary of the user's completes and documents its own name.
+    let named_syntax = || match program.filter(|_| has_own_eventlets) {
+        Some(name) => syntax(true).name(&*name.leak()),
+        None => syntax(false),
+    };
+    let parsed = syntax(has_own_eventlets)
         .try_get_matches_from(arguments)
         .and_then(|matches| Cli::from_arg_matches(&matches));
     let command = match parsed {
@@ -95,6 +105,11 @@ pub(crate) fn main(compiled: Vec<Compiled>, arguments: Vec<OsString>) -> ExitCod
         }
     };
     let problems = match command {
+        Command::New(args) => starter::new(&args).map(|()| 0),
+        Command::Types => starter::types().map(|()| 0),
+        Command::Completions { shell } => documents::completions(shell, named_syntax()).map(|()| 0),
+        Command::Man(args) => documents::man(&args, named_syntax()).map(|()| 0),
+        Command::Test(args) => testing::test(&compiled, &args),
         Command::Run(args) => run::run(&compiled, &args),
         Command::Query(args) => run::query(&args),
         Command::Filter(args) => filter::filter(&args),
@@ -132,7 +147,7 @@ fn syntax(has_own_eventlets: bool) -> clap::Command {
     };
     match has_own_eventlets {
         true => Cli::command().mut_subcommands(|command| match command.get_name() {
-            "run" | "check" | "explain" | "serve" => as_option(command),
+            "run" | "check" | "test" | "explain" | "serve" => as_option(command),
             _ => command,
         }),
         false => Cli::command(),
@@ -147,6 +162,19 @@ fn read_file(path: &Path, limit_bytes: usize) -> Result<Vec<u8>, String> {
     match bytes.len() > limit_bytes {
         true => Err(format!("{shown} is larger than the limit of {} MiB", limit_bytes >> 20)),
         false => Ok(bytes),
+    }
+}
+
+fn read_text(path: &Path, limit_bytes: usize) -> Result<String, String> {
+    decode_text(&read_file(path, limit_bytes)?)
+        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark.
+fn decode_text(bytes: &[u8]) -> Result<String, String> {
+    match eventlets_input::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
     }
 }
 

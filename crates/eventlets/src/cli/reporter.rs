@@ -89,12 +89,8 @@ impl Reporter {
     }
 
     fn unreadable(&mut self, reject: &Reject) -> io::Result<()> {
-        let place = match reject.position {
-            Some((line, column)) => format!("{}:{line}:{column}", self.decoder.name_of(reject.origin)),
-            None => self.decoder.locate(reject.origin),
-        };
         let record = json!({ "error": reject.reason });
-        self.dead_letter(format!("{place}: {}", reject.reason), record, Some((reject.origin, &reject.raw)))
+        self.dead_letter(describe_reject(&self.decoder, reject), record, Some((reject.origin, &reject.raw)))
     }
 
     fn failed(&mut self, letter: &DeadLetter, clock: Millis) -> io::Result<()> {
@@ -102,18 +98,8 @@ impl Reporter {
         let event =
             letter.event.as_ref().map(|event| (event.event().origin(), event.event().raw().as_bytes()));
         let (key, time) = (letter.key.as_key(), format_instant(clock));
-        let cause = match &event {
-            Some((origin, _)) if origin.is_published() => format!("on an event published at {time}"),
-            Some((origin, _)) => format!("on the event at {}", self.decoder.locate(*origin)),
-            None => format!("at {time}"),
-        };
         let place = error.place.as_ref().map(|place| place.to_string());
-        let prefix = place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
-        let shown = format!(
-            "{prefix}{}\n    in {eventlet}.{hook} for the key {}, {cause}",
-            error.message,
-            excerpt(&key.to_string())
-        );
+        let shown = describe_failure(&self.decoder, letter, clock);
         let key = serde_json::to_value(crate::Key(key)).unwrap_or_else(|_| key.to_string().into());
         let record = json!({ "error": error.message, "at": place, "eventlet": eventlet, "hook": hook, "key": key, "time": time });
         self.dead_letter(shown, record, event)
@@ -145,6 +131,30 @@ impl Reporter {
         let written = writeln!(file, "{record}").and_then(|()| file.flush());
         written.map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
     }
+}
+
+pub(super) fn describe_reject(decoder: &Decoder, reject: &Reject) -> String {
+    let place = match reject.position {
+        Some((line, column)) => format!("{}:{line}:{column}", decoder.name_of(reject.origin)),
+        None => decoder.locate(reject.origin),
+    };
+    format!("{place}: {}", reject.reason)
+}
+
+pub(super) fn describe_failure(decoder: &Decoder, letter: &DeadLetter, clock: Millis) -> String {
+    let (DeadLetter { eventlet, error, .. }, time) = (letter, format_instant(clock));
+    let cause = match letter.event.as_ref().map(|event| event.event().origin()) {
+        Some(origin) if origin.is_published() => format!("on an event published at {time}"),
+        Some(origin) => format!("on the event at {}", decoder.locate(origin)),
+        None => format!("at {time}"),
+    };
+    let prefix = error.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+    format!(
+        "{prefix}{}\n    in {eventlet}.{} for the key {}, {cause}",
+        error.message,
+        letter.hook_name(),
+        excerpt(&letter.key.as_key().to_string())
+    )
 }
 
 fn create(path: &Path, inputs: &[PathBuf]) -> Result<(PathBuf, BufWriter<File>), String> {

@@ -18,6 +18,9 @@ pub(super) struct ServeArgs {
     /// An app to deploy, if it has changed since the last start
     #[arg(value_name = "APP")]
     app: Option<PathBuf>,
+    /// Deploy APP again whenever one of its files is saved. Instances keep their state
+    #[arg(long, requires = "app")]
+    watch: bool,
     /// The folder for all that the server stores
     #[arg(long, value_name = "DIR", default_value = "eventlets-data")]
     data: PathBuf,
@@ -183,6 +186,10 @@ pub(super) fn serve(
     let given =
         args.app.as_deref().map(|path| load::load(compiled, Some(path), args.budgets, true)).transpose()?;
     let (given, app_folder) = given.map(|loaded| (loaded.contents, loaded.folder)).unzip();
+    let watch = args.app.filter(|_| args.watch).map(|path| {
+        let mut watcher = load::Watcher::new(compiled, path, args.budgets);
+        Box::new(move || watcher.look()) as server::Watch
+    });
     let (compiled, budgets) = (compiled.to_vec(), args.budgets);
     let config = Config {
         cluster: args.cluster.config(),
@@ -207,6 +214,7 @@ pub(super) fn serve(
         on_listening,
         loader: Arc::new(move |contents| load::load_contents(&compiled, contents, budgets)),
         given,
+        watch: watch.map(Into::into),
         app_folder: std::env::current_dir().unwrap_or_default().join(app_folder.unwrap_or_default()),
         accepts_other_binary: args.accept_other_binary,
         clock: args.clock.map(|clock| {

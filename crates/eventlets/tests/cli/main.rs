@@ -17,6 +17,9 @@ mod sandbox;
 mod scripts;
 #[cfg(feature = "server")]
 mod server;
+mod starter;
 mod state;
 mod support;
+mod testing;
 mod threads;
+mod typescript;

@@ -1,19 +1,20 @@
 //! The modules of one eventlet: read once, so that every engine runs the same text.
 
 mod fields;
+mod imports;
+mod module;
 mod outline;
 mod share;
 mod stores;
+mod syntax;
+mod typescript;
 
 use std::collections::BTreeMap;
 
 use eventlets_model::{Diagnostic, Place};
-use oxc_allocator::Allocator;
-use oxc_parser::Parser;
-use oxc_semantic::SemanticBuilder;
-use oxc_span::SourceType;
 
-pub(crate) use outline::Outline;
+use module::Module;
+pub use typescript::looks_like_typescript;
 
 const MAX_SOURCE_BYTES: usize = 4 << 20;
 
@@ -22,107 +23,25 @@ pub trait Files {
     /// Refuses a file above `limit_bytes`, and an import that leads out of the app.
     fn read(&self, name: &str, limit_bytes: usize, is_import: bool) -> Result<Vec<u8>, String>;
 
+    fn has(&self, name: &str) -> bool {
+        self.read(name, MAX_SOURCE_BYTES, true).is_ok()
+    }
+
     /// The path as the user would write it.
     fn path_of(&self, name: &str) -> String;
-}
-
-pub(crate) struct Module {
-    /// The path as the user would write it.
-    path: String,
-    pub text: String,
-    /// What to add to the text for QuickJS, by ascending offset. None holds a line end.
-    insertions: Vec<(usize, String)>,
-    imports: Vec<(String, usize)>,
-    pub outline: Outline,
-    /// The fields of an instance that the code names.
-    fields: Vec<String>,
-}
-
-impl Module {
-    pub fn place(&self, offset: usize) -> Place {
-        Place::in_source(&self.path, &self.text, offset)
-    }
-
-    pub fn runnable_text(&self) -> String {
-        let mut runnable = String::new();
-        let mut copied = 0;
-        for (offset, insertion) in &self.insertions {
-            runnable.extend([&self.text[copied..*offset], insertion]);
-            copied = *offset;
-        }
-        runnable + &self.text[copied..]
-    }
-
-    /// The place in the user's text of a line and byte column in the runnable text.
-    fn place_of_position(&self, line: usize, column: usize) -> Place {
-        let line_start: usize =
-            self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
-        let mut offset = line_start + column.saturating_sub(1);
-        for (at, insertion) in self.insertions.iter().filter(|(at, _)| *at >= line_start) {
-            if *at < offset {
-                offset = offset.saturating_sub(insertion.len()).max(*at);
-            }
-        }
-        let line_end = self.text[line_start..].find('\n').map_or(self.text.len(), |len| line_start + len);
-        self.place(offset.min(line_end))
-    }
-
-    fn parse(path: String, name: &str, text: String) -> Result<Self, Diagnostic> {
-        let (insertions, imports, outline, fields) = Default::default();
-        let mut module = Self { path, text, insertions, imports, outline, fields };
-        if name.ends_with(".json") {
-            module.insertions.push((0, "export default ".to_owned()));
-            return Ok(module);
-        }
-        // The parser recurses without a limit, so it gets stack for the deepest text of this length.
-        let stack_bytes = (8 << 20) + (module.text.len() * 4096).min(1 << 30);
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new()
-                .stack_size(stack_bytes)
-                .spawn_scoped(scope, || module.analyze(name));
-            let failed = || Diagnostic::new(format!("{name}: cannot parse the file"));
-            thread.map_err(|_| failed())?.join().map_err(|_| failed())?
-        })?;
-        Ok(module)
-    }
-
-    fn analyze(&mut self, name: &str) -> Result<(), Diagnostic> {
-        let allocator = Allocator::default();
-        let parsed = Parser::new(&allocator, &self.text, SourceType::mjs()).parse();
-        let built = SemanticBuilder::new()
-            .with_build_nodes(true)
-            .with_check_syntax_error(true)
-            .build(&parsed.program);
-        if let Some(error) = parsed.diagnostics.iter().chain(built.diagnostics.iter()).next() {
-            let label = error.labels.iter().find(|label| label.primary()).or(error.labels.first());
-            let offset = label.map_or(0, |label| label.offset() as usize);
-            return Err(Diagnostic::at(self.place(offset), format!("syntax error: {}", error.message)));
-        }
-        self.insertions = share::insertions(&built.semantic, name);
-        for (span, function) in stores::spans(&built.semantic) {
-            self.insertions.push((span.start as usize, format!("{function}(")));
-            self.insertions.push((span.end as usize, ")".to_owned()));
-        }
-        // A file may end right after an expression, whose parenthesis must close first.
-        self.insertions.sort_by_key(|(offset, text)| (*offset, text != ")"));
-        self.outline = Outline::of(&built.semantic);
-        self.fields = fields::named_in(&built.semantic);
-        let requests = parsed.module_record.requested_modules.iter();
-        self.imports = requests.map(|(name, uses)| (name.to_string(), uses[0].span.start as usize)).collect();
-        self.imports.sort_by_key(|(_, offset)| *offset);
-        Ok(())
-    }
 }
 
 /// A module is named by its path within the app's folder, with `/`.
 pub(crate) struct Sources {
     pub entry: String,
     modules: BTreeMap<String, Module>,
+    /// What each importer means by each of its specifiers.
+    resolved: BTreeMap<(String, String), String>,
 }
 
 impl Sources {
     pub fn read(files: &dyn Files, entry: &str) -> Result<Self, Diagnostic> {
-        let mut modules = BTreeMap::new();
+        let (mut modules, mut resolved) = (BTreeMap::new(), BTreeMap::new());
         let mut pending = vec![(entry.to_owned(), None::<Place>)];
         while let Some((name, importer)) = pending.pop() {
             if modules.contains_key(&name) {
@@ -134,13 +53,18 @@ impl Sources {
             let module = Module::parse(path, &name, text)?;
             for (specifier, offset) in &module.imports {
                 let place = module.place(*offset);
-                let import =
-                    resolve(&name, specifier).map_err(|cause| Diagnostic::at(place.clone(), cause))?;
+                let import = imports::resolve(files, &name, specifier)
+                    .map_err(|cause| Diagnostic::at(place.clone(), cause))?;
+                resolved.insert((name.clone(), specifier.clone()), import.clone());
                 pending.push((import, Some(place)));
             }
             modules.insert(name, module);
         }
-        Ok(Self { entry: entry.to_owned(), modules })
+        Ok(Self { entry: entry.to_owned(), modules, resolved })
+    }
+
+    pub fn resolve(&self, importer: &str, specifier: &str) -> Option<&String> {
+        self.resolved.get(&(importer.to_owned(), specifier.to_owned()))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -150,7 +74,7 @@ impl Sources {
     pub fn fingerprint(&self) -> u64 {
         self.modules
             .values()
-            .fold(0, |seed, module| xxhash_rust::xxh3::xxh3_64_with_seed(module.text.as_bytes(), seed))
+            .fold(0, |seed, module| xxhash_rust::xxh3::xxh3_64_with_seed(module.written().as_bytes(), seed))
     }
 
     /// The fields of an instance that any of the modules names.
@@ -195,31 +119,6 @@ impl Sources {
             .map(|(event_type, offset)| (event_type.clone(), main.place(*offset)))
             .collect()
     }
-}
-
-/// The name of the module that `importer` means by `specifier`.
-pub(crate) fn resolve(importer: &str, specifier: &str) -> Result<String, String> {
-    if !specifier.starts_with("./") && !specifier.starts_with("../") {
-        return Err(format!(
-            "cannot import {specifier:?}: an eventlet imports only files of its app, like \"./lib/x.js\""
-        ));
-    }
-    let mut parts: Vec<&str> = importer.split('/').collect();
-    parts.pop();
-    for part in specifier.split('/') {
-        match part {
-            "." | "" => {}
-            ".." if parts.pop().is_none() => {
-                return Err(format!("cannot import {specifier:?}: it is outside the app's folder"));
-            }
-            ".." => {}
-            _ => parts.push(part),
-        }
-    }
-    if ![".js", ".mjs", ".json"].iter().any(|extension| specifier.ends_with(extension)) {
-        return Err(format!("cannot import {specifier:?}: the name must end in .js, .mjs or .json"));
-    }
-    Ok(parts.join("/"))
 }
 
 fn read_text(files: &dyn Files, name: &str, is_import: bool) -> Result<String, String> {

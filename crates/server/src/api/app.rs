@@ -60,7 +60,7 @@ pub(super) async fn read_files(call: &mut Call) -> Result<Files, Problem> {
     ))
 }
 
-pub(super) async fn load(shared: &Arc<Shared>, files: Files) -> Result<(Files, Loaded), Problem> {
+pub(crate) async fn load(shared: &Arc<Shared>, files: Files) -> Result<(Files, Loaded), Problem> {
     let config = shared.config.clone();
     shared
         .blocking(&shared.limits.scans, move || {
@@ -192,7 +192,9 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
         let (source, name) = (call.bytes(MAX_SOURCE_BYTES, |_| Ok(())).await?, &call.path[0]);
         let (extension, known, mut files) =
             (extension_for(&source), current.app.prototype(name), current.files.clone());
+        let is_typed = extension == "js" && eventlets_js::looks_like_typescript(&String::from_utf8_lossy(&source));
         let file = match known.map(|known| own_file(known, &current).map(|file| (known, file))).transpose()? {
+            Some((_, file)) if is_typed && file.ends_with("js") => typed_name(&file, &mut files)?,
             Some((known, file)) if extension_of(known) == extension => file,
             None if name.starts_with('.') || !name.chars().all(|c| c.is_alphanumeric() || "_$".contains(c) || matches!(extension, "bpmn" | "epml") && "-.".contains(c)) => {
                 return Err(Problem::bad_request(
@@ -205,7 +207,7 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
                 )));
             }
             _ => {
-                let mut names = (0..).map(|index| format!("{name}{}.{}", "_".repeat(index), extension));
+                let mut names = (0..).map(|index| format!("{name}{}.{}", "_".repeat(index), if is_typed { "ts" } else { extension }));
                 names.find(|file| !files.contains_key(file)).unwrap_or_default()
             }
         };
@@ -228,6 +230,16 @@ pub(super) async fn put_eventlet(call: Call) -> Reply {
         Ok((status, deploy(&call, &current, (files, loaded), true).await?).into_response())
     })
     .await
+}
+
+/// Removes a script that turns into TypeScript, and returns its new name. Imports of the old one still find it.
+fn typed_name(file: &str, files: &mut Files) -> Result<String, Problem> {
+    let typed = format!("{}ts", file.trim_end_matches("js"));
+    if files.contains_key(&typed) {
+        return Err(Problem::conflict(format!("{file} cannot become {typed}, which the app has already")));
+    }
+    files.retain(|other, _| other != file && other.strip_prefix(".role/") != Some(file));
+    Ok(typed)
 }
 
 fn own_file(prototype: &Prototype, deployed: &Deployed) -> Result<String, Problem> {

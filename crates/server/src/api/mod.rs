@@ -40,6 +40,7 @@ use axum::routing::any;
 
 use crate::problem::Problem;
 use crate::shared::Shared;
+pub(crate) use app::load as load_app;
 use call::Call;
 pub(crate) use desk::answer_errand;
 use operations::{Operation, Permit};

@@ -91,6 +91,9 @@ async fn listen(listener: Listener, shared: &Arc<Shared>) {
     stop_on_signals(&shared.ending);
     tracing::info!("listening on {}", listener.url());
     (shared.config.on_listening)(&listener.url());
+    if shared.config.watch.is_some() {
+        tokio::spawn(crate::watching::watch(shared.clone()));
+    }
     let url = shared.config.public_url.clone().unwrap_or_else(|| listener.url());
     tokio::join!(
         listener.serve(api::router(shared), shared.ending.stopping()),
@@ -122,6 +125,7 @@ fn warn_if_overtaken(config: &Config, in_service: &Files, version: u64) {
     if config
         .given
         .as_ref()
+        .filter(|_| config.watch.is_none())
         .is_some_and(|given| eventlets_node::with_registrations(given.clone(), in_service) != *in_service)
     {
         tracing::warn!(

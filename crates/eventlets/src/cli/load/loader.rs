@@ -28,28 +28,18 @@ const MAX_EPL_BYTES: usize = 64 << 20;
 const MAX_DPL_BYTES: usize = 4 << 20;
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
-/// Files of an app that this version cannot run, and so must not pass over.
-const UNSUPPORTED: [(&str, &str); 1] = [("ts", "TypeScript")];
-
 fn extension(name: &str) -> String {
     name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark.
 fn read_text(tree: &dyn Tree, name: &str, limit_bytes: usize) -> Result<String, Diagnostic> {
-    let decode = |bytes: Vec<u8>| match eventlets_input::Encoding::for_label(b"utf-8")
-        .map(|utf8| utf8.decode(&bytes))
-    {
-        Some((text, _, false)) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
-    };
     tree.read(name, limit_bytes, false)
-        .and_then(decode)
+        .and_then(|bytes| crate::cli::decode_text(&bytes))
         .map_err(|cause| Diagnostic::new(format!("cannot read {}: {cause}", tree.path_of(name))))
 }
 
 pub(super) fn is_script(name: &str) -> bool {
-    ["js", "mjs"].contains(&extension(name).as_str())
+    ["js", "mjs", "ts", "mts"].contains(&extension(name).as_str())
 }
 
 pub(super) struct Loader<'a> {
@@ -273,12 +263,7 @@ impl<'a> Loader<'a> {
     fn scripts(&mut self, tree: &dyn Tree) -> Result<(), Diagnostic> {
         let (budget, watch, _watchdog) = self.watched()?;
         for name in tree.entries().into_iter().filter(|name| !name.ends_with(".d.ts")) {
-            if let Some((_, what)) = UNSUPPORTED.iter().find(|(known, _)| *known == extension(&name)) {
-                self.errors.push(Diagnostic::new(format!(
-                    "{}: this version does not run {what}",
-                    tree.path_of(&name)
-                )));
-            } else if extension(&name) == "epl" {
+            if extension(&name) == "epl" {
                 let text = self.attempt(read_text(tree, &name, MAX_EPL_BYTES));
                 self.queries.extend(text.map(|text| {
                     (tree.path_of(&name), name[..name.len() - ".epl".len()].to_owned(), text, Purpose::App)
@@ -309,6 +294,7 @@ impl<'a> Loader<'a> {
                 self.imported.extend(loaded.imports);
                 match loaded.prototype {
                     Some(prototype) => self.prototypes.push(prototype),
+                    None if loaded.has_only_types => {}
                     None => self.helpers.push(name),
                 }
             }

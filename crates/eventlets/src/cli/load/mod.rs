@@ -4,9 +4,12 @@ mod domain;
 mod functions;
 mod loader;
 mod processes;
+mod stamps;
 mod streams;
 mod table;
 mod tree;
+#[cfg(feature = "server")]
+mod watcher;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +19,8 @@ use eventlets_engine::App;
 use eventlets_epl::Purpose;
 
 pub(super) use tree::Contents;
+#[cfg(feature = "server")]
+pub(super) use watcher::Watcher;
 
 use super::args::Budgets;
 use super::{Stop, give_up_on, terminal};
@@ -84,14 +89,25 @@ pub(super) fn load_query(epl: &str, tables_of: Option<&Path>) -> Result<Loaded, 
 /// The files of an app, to send to a server. That compiles the queries, as it may have more for them to read.
 #[cfg(feature = "server")]
 pub(super) fn contents(compiled: &[Compiled], path: &Path) -> Result<Contents, Stop> {
-    let (tree, mut loader) = (open(path, true)?, Loader::new(compiled, Budgets::AMPLE, give_up_on));
+    let tree = open(path, true)?;
+    read_for_server(compiled, path, &tree, (Budgets::AMPLE, give_up_on))?;
+    Ok(tree.into_contents())
+}
+
+#[cfg(feature = "server")]
+fn read_for_server(
+    compiled: &[Compiled],
+    path: &Path,
+    tree: &OnDisk,
+    (budgets, on_stuck): (Budgets, fn(&str)),
+) -> Result<(), Stop> {
+    let mut loader = Loader::new(compiled, budgets, on_stuck);
     loader.is_for_elsewhere = true;
-    loader.read(&tree);
+    loader.read(tree);
     if !loader.has_source() && loader.errors.is_empty() {
         return Err(no_eventlet(path));
     }
-    loader.finish().map_err(Stop::Errors)?;
-    Ok(tree.into_contents())
+    loader.finish().map(drop).map_err(Stop::Errors)
 }
 
 /// For a server, which may well have no eventlet.
@@ -119,6 +135,6 @@ fn open(path: &Path, keeps_contents: bool) -> Result<OnDisk, String> {
 }
 
 fn no_eventlet(path: &Path) -> Stop {
-    let kinds = "a .js file with `export default class Name { ... }`, an .epl or .rq file with a `select`, a .dpl file, or a .bpmn or .epml file with a process or a pattern";
+    let kinds = "a .js or .ts file with `export default class Name { ... }`, an .epl or .rq file with a `select`, a .dpl file, or a .bpmn or .epml file with a process or a pattern";
     format!("{} has no eventlet: that is {kinds}", path.display()).into()
 }

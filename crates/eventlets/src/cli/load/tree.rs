@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use eventlets_js::Files;
 use eventlets_process::Registration;
 
+use super::stamps::Stamps;
+
 /// By their path within the app's folder.
 pub(in crate::cli) type Contents = BTreeMap<String, Vec<u8>>;
 
@@ -21,8 +23,6 @@ pub(super) trait Tree: Files {
 
     /// The names in a folder at the top.
     fn folder(&self, name: &str) -> Result<Vec<String>, String>;
-
-    fn has(&self, name: &str) -> bool;
 
     /// Only a server has any.
     fn registrations(&self) -> Vec<Registration> {
@@ -49,13 +49,16 @@ pub(super) struct OnDisk {
     is_one_file: bool,
     /// What has been read, if that is wanted.
     read: Option<RefCell<Contents>>,
+    pub stamps: RefCell<Stamps>,
 }
 
 impl OnDisk {
     pub fn open(path: &Path, keeps_contents: bool) -> io::Result<Self> {
         let read = keeps_contents.then(RefCell::default);
+        let stamps = RefCell::new(Stamps::of(path));
         if path.metadata()?.is_dir() {
-            return Ok(Self { root: path.to_owned(), entries: files_in(path)?, is_one_file: false, read });
+            let entries = files_in(path)?;
+            return Ok(Self { root: path.to_owned(), entries, is_one_file: false, read, stamps });
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self {
@@ -63,7 +66,14 @@ impl OnDisk {
             entries: vec![name],
             is_one_file: true,
             read,
+            stamps,
         })
+    }
+
+    fn look_at(&self, name: &str) -> PathBuf {
+        let path = self.root.join(name);
+        self.stamps.borrow_mut().add(&path);
+        path
     }
 
     /// All that loading has read, such that it is the same app in memory.
@@ -97,7 +107,7 @@ fn files_in(folder: &Path) -> io::Result<Vec<String>> {
 impl Files for OnDisk {
     fn read(&self, name: &str, limit_bytes: usize, is_import: bool) -> Result<Vec<u8>, String> {
         let explain = |error: io::Error| error.to_string();
-        let path = self.root.join(name).canonicalize().map_err(explain)?;
+        let path = self.look_at(name).canonicalize().map_err(explain)?;
         if is_import && !path.starts_with(Path::new(".").join(&self.root).canonicalize().map_err(explain)?) {
             return Err("it links to a file outside the app's folder".to_owned());
         }
@@ -105,6 +115,10 @@ impl Files for OnDisk {
         let bytes = std::fs::read(path).map_err(explain)?;
         self.read.iter().for_each(|read| _ = read.borrow_mut().insert(name.to_owned(), bytes.clone()));
         Ok(bytes)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.look_at(name).exists()
     }
 
     fn path_of(&self, name: &str) -> String {
@@ -118,16 +132,12 @@ impl Tree for OnDisk {
     }
 
     fn folder(&self, name: &str) -> Result<Vec<String>, String> {
-        let folder = self.root.join(name);
+        let folder = self.look_at(name);
         if folder.is_dir() {
             files_in(&folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))
         } else {
             Ok(Vec::new())
         }
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.root.join(name).exists()
     }
 }
 
@@ -139,6 +149,10 @@ impl Files for InMemory<'_> {
     fn read(&self, name: &str, limit_bytes: usize, _: bool) -> Result<Vec<u8>, String> {
         let bytes = self.0.get(name).ok_or("the app has no such file")?;
         check_size(bytes.len() as u64, limit_bytes).map(|()| bytes.clone())
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 
     fn path_of(&self, name: &str) -> String {
@@ -161,10 +175,6 @@ impl Tree for InMemory<'_> {
             .filter(|name| counts(name))
             .map(str::to_owned)
             .collect())
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
     }
 
     fn registrations(&self) -> Vec<Registration> {

@@ -31,3 +31,4 @@ mod services;
 mod sinks;
 mod time;
 mod upgrades;
+mod watching;

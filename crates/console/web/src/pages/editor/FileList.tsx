@@ -16,7 +16,7 @@ export function addFile(deployed: Files, name: string, content = template(name))
   }
   if (!/\.\w+$/.test(name))
     throw new Error(
-      "End the name with .js for an eventlet, .epl or .rq for queries, .dpl for policies, or .bpmn for a process.",
+      "End the name with .js or .ts for an eventlet, .epl or .rq for queries, .dpl for policies, or .bpmn for a process.",
     );
   if (fileOf(drafted(deployed), name) !== null) throw new Error(`The app already has ${name}.`);
   edit(deployed, name, content);

@@ -42,7 +42,7 @@ const COLOURS = HighlightStyle.define([
 ]);
 
 function languageOf(file: string): Extension {
-  if (/\.(m?js|json)$/i.test(file)) return javascript();
+  if (/\.(m?[jt]s|json)$/i.test(file)) return javascript({ typescript: /ts$/i.test(file) });
   if (/\.epl$/i.test(file)) return EPL.language;
   if (/\.dpl$/i.test(file)) return DPL;
   if (/\.rq$/i.test(file)) return StreamLanguage.define(sparql);

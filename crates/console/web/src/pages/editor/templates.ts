@@ -12,6 +12,8 @@ const script = (name: string): string => `export default class ${name} {
 }
 `;
 
+const TYPES = 'import type { Context, Event } from "eventlets";\n\n';
+
 const query = (name: string): string => `@name('${name}')
 select sensor, avg(temp) as averageTemp
 from Reading#time(5 min)
@@ -68,5 +70,7 @@ export function template(path: string): string {
   if (extension === "dpl") return POLICY;
   if (extension === "bpmn") return process(name);
   if (extension === "epl") return query(name);
+  if (path.endsWith(".d.ts")) return "";
+  if (extension === "ts") return TYPES + script(name).replace("(event, ctx)", "(event: Event, ctx: Context)");
   return extension === "js" || extension === "mjs" ? script(name) : "";
 }
