@@ -18,6 +18,7 @@ mod history;
 mod instances;
 mod intake;
 mod letters;
+mod manual;
 mod operation;
 mod overload;
 mod past;

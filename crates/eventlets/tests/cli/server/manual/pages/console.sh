@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+run 1
+curl localhost:7400/ | has '<title>'

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+eventlets new app
+block json 1 >app/tests/moves.jsonl
+eventlets test app --update | has '"time":"2026-01-01T08:10:00.000Z"'
+block ts 1 >app/fridge.ts
+printf '%s\n' fridge,temp a,1 a,2 | eventlets run app/fridge.ts | has '"fridge":"a","temp":2'
+node "$CHECKOUT/crates/console/web/node_modules/typescript/bin/tsc" --project app

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+shown text 1 "it is a grammar"

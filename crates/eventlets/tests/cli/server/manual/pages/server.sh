@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+run 1
+printed | has onEvent
