@@ -10,7 +10,7 @@ use eventlets_model::{
 };
 use hashbrown::HashMap;
 
-use crate::outside::Exchange;
+use crate::outside::{Exchange, check_room};
 use crate::{
     App, Ask, Attributes, DeadLetter, Hook, MAX_HOOK_ASKS, MAX_HOOK_OUTPUT_BYTES, MAX_TIMERS, Prototype,
     Target, Validity,
@@ -209,6 +209,8 @@ impl<'a> HookContext<'a> {
             )));
         }
         if is_call || !staged.unanswered.contains(&ask) {
+            let asked_bytes = staged.unanswered.iter().chain([&ask]).map(|ask| ask.request.len()).sum();
+            check_room(exchanges, asked_bytes).map_err(Refusal)?;
             staged.unanswered.push(ask);
         }
         Ok(None)

@@ -7,6 +7,9 @@ use std::collections::BTreeSet;
 use eventlets_model::{Block, KeyBuf, OwnedEvent, Typing, json};
 use serde::{Deserialize, Serialize};
 
+/// Of all one hook's requests and replies, which are held until it ends.
+const MAX_EXCHANGED_BYTES: usize = 64 << 20;
+
 /// The names of the services and database tables that an app has.
 #[derive(Clone, Debug, Default)]
 pub struct Remotes {
@@ -56,6 +59,23 @@ pub(crate) struct Exchange {
     /// The answer as the only field of an event, once a hook is about to read it.
     #[serde(skip)]
     pub decoded: Option<Result<OwnedEvent, String>>,
+}
+
+/// Whether a hook that has made these exchanges can hold so many more bytes.
+pub(crate) fn check_room(exchanges: &[Exchange], more_bytes: usize) -> Result<(), String> {
+    let bytes = |exchange: &Exchange| {
+        exchange.ask.request.len() + exchange.answer.iter().flatten().map(String::len).sum::<usize>()
+    };
+    if exchanges.iter().map(bytes).sum::<usize>() + more_bytes > MAX_EXCHANGED_BYTES {
+        let limit = MAX_EXCHANGED_BYTES >> 20;
+        return Err(format!("one hook's requests and replies can have at most {limit} MiB in all"));
+    }
+    Ok(())
+}
+
+/// Fails a reply for which there is no room.
+pub(crate) fn admitted(exchanges: &[Exchange], answer: Answer) -> Answer {
+    answer.and_then(|reply| check_room(exchanges, reply.len()).map(|()| reply))
 }
 
 impl Exchange {

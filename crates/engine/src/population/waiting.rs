@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::instances::Instance;
 use super::mailbox::CatchUp;
 use super::{Population, Status, World};
-use crate::outside::Exchange;
+use crate::outside::{Exchange, admitted};
 use crate::{Answer, CommandError, Expiry, Hook, MAX_CYCLE_STEPS, Question, Removal, Route, Slot};
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +51,7 @@ impl World {
     pub(super) fn ask(&mut self, asks: Vec<crate::Ask>) -> bool {
         for ask in asks {
             let answer = self.outside.as_mut().and_then(|outside| outside.answer(&ask));
+            let answer = answer.map(|answer| admitted(&self.exchanges, answer));
             // Those of different partitions never clash, so that their states can be joined.
             let fine = u64::from(crate::PARTITIONS);
             self.last_question = match (&answer, self.partition) {
@@ -112,8 +113,9 @@ impl Population {
         world: &mut World,
     ) -> Result<(), CommandError> {
         let wait = &mut self.extras.ensure(slot).wait;
-        let mut exchanges = wait.iter_mut().flat_map(|wait| &mut wait.exchanges);
-        let awaited = exchanges.find(|exchange| exchange.id == id && exchange.answer.is_none());
+        let exchanges = &mut wait.as_mut().ok_or(CommandError::NoInstance)?.exchanges;
+        let answer = admitted(exchanges, answer);
+        let awaited = exchanges.iter_mut().find(|exchange| exchange.id == id && exchange.answer.is_none());
         awaited.ok_or(CommandError::NoInstance)?.answer = Some(answer);
         if let Some(wait) = wait.take_if(|wait| wait.awaited().next().is_none()) {
             self.wake(slot, route, *wait, world);

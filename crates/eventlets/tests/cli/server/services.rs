@@ -110,3 +110,25 @@ fn recovery_has_the_rows_that_were_first_read() {
         assert_eq!(instance["state"]["sizes"], json!([5, null, 5, 6]), "{cache}");
     }
 }
+
+#[test]
+fn a_hooks_requests_and_replies_are_bounded_in_all() {
+    let mock = Mock::start(|request, _| Some((200, json!("x".repeat(request.json().as_u64()? as usize)))));
+    let caller = r#"async onEvent(e, ctx) {
+        const calls = Array.from({ length: 17 }, async () => ctx.call("fill", e.size));
+        const failures = (await Promise.allSettled(calls)).filter((call) => call.reason);
+        ctx.publish("Failed", { causes: failures.map((call) => call.reason.message) });
+    }"#;
+    let folder = app_with(caller, &format!("[services.fill]\nurl = '{}'", mock.url()));
+    let cause = "one hook's requests and replies can have at most 64 MiB in all";
+    let server = Server::start(&folder, "app --hook-time 1m --hook-memory 256MiB");
+    server.publish(json!({ "size": 4_000_000 }));
+    let published = server.await_published(1);
+    let causes = published[0]["causes"].as_array().unwrap();
+    assert!(causes.len() == 1 && causes[0].to_string().contains(cause), "{causes:?}");
+
+    let asking = r#"onEvent(e, ctx) { for (let i = 0; i < 17; i++) ctx.call("fill", "x".repeat(4e6)); }"#;
+    let folder = app_with(asking, &format!("[services.fill]\nurl = '{}'", mock.url()))
+        .file("replies.jsonl", r#"{"service":"fill","reply":1}"#);
+    folder.run("run app --hook-time 1m --replies replies.jsonl", "{}").exits(1).says(cause);
+}
