@@ -9,6 +9,9 @@ use eventlets_store::{Log, Position, Reader};
 use crate::record::{Input, Record};
 use crate::{Error, Id, Output, Result};
 
+/// A reader may be idle for long, so it keeps no buffer that a larger record or event has grown.
+const KEPT_BYTES: usize = 256 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kinds {
     Both,
@@ -111,7 +114,7 @@ impl Chronicle for Arc<Log> {
 
 struct Records {
     log: Arc<Log>,
-    /// `None` where the cursor is within a record.
+    /// `None` where the cursor is within a record, or after a large one.
     reader: Option<Reader>,
     cursor: Id,
     kinds: Kinds,
@@ -128,6 +131,16 @@ impl History for Records {
     }
 
     fn read_record(&mut self, visit: &mut dyn FnMut(Entry<'_>) -> bool) -> Result<Option<usize>> {
+        let size = self.visit_record(visit)?;
+        if size.is_some_and(|size| size > KEPT_BYTES) {
+            (self.reader, self.block) = (None, Block::default());
+        }
+        Ok(size)
+    }
+}
+
+impl Records {
+    fn visit_record(&mut self, visit: &mut dyn FnMut(Entry<'_>) -> bool) -> Result<Option<usize>> {
         let mut reader = self.reader.take().map_or_else(|| self.log.read(self.cursor.position), Ok)?;
         let Some((position, bytes)) = reader.next()? else {
             self.reader = Some(reader);

@@ -52,13 +52,18 @@ impl Subscription {
 
     /// The next events, each as its id and its JSON. There may be none, short of the end.
     pub fn poll(&mut self) -> Result<Vec<(Id, Vec<u8>)>> {
+        self.poll_within(usize::MAX)
+    }
+
+    /// The same, but it ends with the event that fills `room`, even within a record. That is then read again.
+    pub fn poll_within(&mut self, mut room: usize) -> Result<Vec<(Id, Vec<u8>)>> {
         let (mut events, mut bytes) = (Vec::new(), 0);
         let Self { history, selects, policy, time_fields, absent_until, latest, withheld } = self;
         loop {
             if history.cursor().position >= *absent_until {
                 events.extend(withheld.take());
             }
-            if bytes > BYTES_PER_POLL {
+            if bytes > BYTES_PER_POLL || room == 0 {
                 return Ok(events);
             }
             let size = history.read_record(&mut |entry| {
@@ -73,10 +78,11 @@ impl Subscription {
                     if policy == Delivery::Recent {
                         *withheld = Some((entry.id, json))
                     } else {
+                        room = room.saturating_sub(json.len());
                         events.push((entry.id, json))
                     }
                 }
-                true
+                room > 0
             })?;
             let Some(size) = size else { return Ok(events) };
             bytes += size;

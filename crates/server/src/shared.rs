@@ -18,7 +18,8 @@ use crate::{Clock, Config};
 
 /// The bodies of the requests that are being read, queued or synced.
 pub(crate) const INTAKE_BYTES: usize = 64 << 20;
-const STREAMS: usize = 1024;
+pub(crate) const STREAMS: usize = 1024;
+const STREAM_READS: usize = 8;
 const SCANS: usize = 8;
 const INVOCATIONS: usize = 512;
 
@@ -88,6 +89,8 @@ pub(crate) struct Limits {
     pub backlog: Backlog,
     pub large_bodies: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
+    /// Each has a whole record of the log in memory.
+    pub stream_reads: Arc<Semaphore>,
     pub scans: Arc<Semaphore>,
     /// Traces and replays, each of which runs an engine of its own.
     pub reruns: Arc<Semaphore>,
@@ -106,6 +109,7 @@ impl Default for Limits {
             backlog: Backlog::default(),
             large_bodies,
             streams,
+            stream_reads: Arc::new(Semaphore::new(STREAM_READS)),
             scans,
             reruns,
             deployments,

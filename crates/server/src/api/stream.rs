@@ -1,4 +1,4 @@
-//! Live events, as server-sent events. A subscriber is only a cursor in the log, so a slow one holds no memory.
+//! Live events, as server-sent events. A subscriber is only a cursor in the log, so a slow one holds little memory.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -13,9 +13,11 @@ use tokio::time::Instant;
 
 use super::{Call, Reply, events};
 use crate::problem::Problem;
-use crate::shared::Shared;
+use crate::shared::{STREAMS, Shared};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// The open streams share this for what they have read and not yet sent.
+const UNSENT_BYTES: usize = 64 << 20;
 
 struct Stream {
     shared: Arc<Shared>,
@@ -97,13 +99,16 @@ impl Stream {
 
     async fn poll(mut self) -> Result<(Self, Vec<u8>), Problem> {
         self.synced.mark_unchanged();
+        let shared = self.shared.clone();
+        let room = UNSENT_BYTES / (STREAMS - shared.limits.streams.available_permits()).max(1);
         let read = move || {
             let mut text = Vec::new();
-            for (id, json) in self.subscription.poll()? {
+            for (id, json) in self.subscription.poll_within(room)? {
                 text.extend([format!("id: {id}\ndata: ").as_bytes(), &json, b"\n\n"].concat());
             }
+            text.shrink_to_fit();
             Ok((self, text))
         };
-        tokio::task::spawn_blocking(read).await.map_err(Problem::internal)?
+        shared.blocking(&shared.limits.stream_reads, read).await
     }
 }

@@ -1,4 +1,4 @@
-//! A server whose hooks cannot keep up.
+//! A server whose hooks or readers cannot keep up.
 
 use serde_json::json;
 
@@ -48,4 +48,16 @@ fn a_command_breaks_into_a_batch_of_slow_hooks() {
         server.post("/v1/eventlets/A/instances/1/pause");
     });
     assert_ne!(server.instance("1")["kept"], 0, "the pause waited for the whole batch");
+}
+
+#[test]
+fn among_many_streams_one_gets_a_large_batch_whole_and_in_order() {
+    let folder = Folder::with_class(r#"onEvent(e, ctx) { ctx.publish("Echo", { n: e.n + 100 }); }"#);
+    let server = Server::start(&folder, "app.js");
+    // So many leave each less room than the batch takes.
+    let _others = Vec::from_iter((0..200).map(|_| server.stream("kind=published")));
+    let stream = server.stream("");
+    server.publish(lines((0..100).map(|n| json!({ "n": n, "text": "x".repeat(10_000) }))));
+    let numbers = stream.take(200).map(|event| event["n"].as_u64().unwrap());
+    assert_eq!(Vec::from_iter(numbers), Vec::from_iter(0..200));
 }
