@@ -174,6 +174,10 @@ impl Statements {
                 match effects.get(index) {
                     Effect::Published(row) => {
                         bytes += row.len();
+                        if bytes > MAX_BURST_BYTES {
+                            let limit = MAX_BURST_BYTES >> 20;
+                            return Err(format!("it gives more than {limit} MiB of rows at once"));
+                        }
                         give(row.trim_ascii_end());
                     }
                     Effect::Report(Report::DeadLetter(letter)) => return Err(letter.error.message.clone()),
@@ -182,9 +186,6 @@ impl Statements {
                 }
             }
             effects.clear();
-            if bytes > MAX_BURST_BYTES {
-                return Err(format!("it gives more than {} MiB of rows at once", MAX_BURST_BYTES >> 20));
-            }
             if progress == Progress::Done {
                 return self.kept.0.borrow().1.clone().map_or(Ok(()), Err);
             }

@@ -188,3 +188,17 @@ fn files_are_taken_up_unless_they_are_damaged_or_of_another_log() {
 
     assert_eq!(build(&random_log(7), folder.path(), 0).end(), Id::first_at(1));
 }
+
+#[test]
+fn statements_give_nothing_beyond_the_limit_of_a_burst() {
+    let text = "select b.text as text from B b unidirectional, A#keepall a";
+    let mut statements = Statements::new(&Compiled::new(text, &Default::default()).unwrap(), &[]).unwrap();
+    statements.start(0, &mut |_| {}).unwrap();
+    let (mut block, mut rows) = (Block::default(), 0);
+    let large = format!(r#"{{"type":"B","text":"{}"}}"#, "x".repeat(1 << 20));
+    for event in [r#"{"type":"A"}"#; 30].into_iter().chain([large.as_str()]) {
+        json::decode(event, &Typing::default(), &mut block).unwrap();
+    }
+    let result = block.events().try_for_each(|event| statements.take(event, &mut |_| rows += 1));
+    assert_eq!((result, rows), (Err("it gives more than 16 MiB of rows at once".to_owned()), 15));
+}
