@@ -35,7 +35,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eventlets_engine::{Answer, App, Ask, Question, Target};
-use eventlets_model::Millis;
+use eventlets_model::time::wall_time;
 use eventlets_node::{Clock, Files, Notice, Settings};
 use eventlets_store::Retention;
 
@@ -149,10 +149,6 @@ fn random() -> u64 {
     } else {
         wall_time() as u64 ^ u64::from(std::process::id()) << 44
     }
-}
-
-fn wall_time() -> Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

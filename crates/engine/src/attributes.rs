@@ -1,7 +1,7 @@
 //! The attributes of an event that a hook publishes.
 
 use eventlets_model::time::InstantWriter;
-use eventlets_model::{Block, MAX_DEPTH, MAX_RECORD_BYTES, Millis, Typing, excerpt, json};
+use eventlets_model::{MAX_DEPTH, MAX_RECORD_BYTES, Millis, excerpt, json};
 
 use crate::Refusal;
 
@@ -79,8 +79,7 @@ impl Attributes {
         if object.len() > MAX_RECORD_BYTES {
             return Err(Refusal::event_too_large());
         }
-        let mut block = Block::default();
-        json::decode(&String::from_utf8_lossy(object), &Typing::default(), &mut block)
+        let block = json::decode_one(&String::from_utf8_lossy(object))
             .map_err(|error| Refusal(format!("cannot publish these attributes: {error}")))?;
         for field in block.event(0).fields().iter() {
             self.begin(field.name())?.into_iter().for_each(|out| json::write_value(out, field.value()));

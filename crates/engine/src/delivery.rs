@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
+use eventlets_model::time::is_time_name;
 use eventlets_model::{Event, Field, excerpt};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Delivery {
     /// Every event.
     #[default]
@@ -43,10 +43,8 @@ impl FromStr for Delivery {
 
 /// Whether two events say the same but for their time, in `time_fields` or under a usual name.
 pub fn is_unchanged(before: Event<'_>, after: Event<'_>, time_fields: &[String]) -> bool {
-    let is_time = |name: &str| {
-        let stated = time_fields.iter().map(String::as_str);
-        stated.chain(["time", "timestamp", "ts"]).any(|time| time.eq_ignore_ascii_case(name))
-    };
+    let is_time =
+        |name: &str| is_time_name(name) || time_fields.iter().any(|time| time.eq_ignore_ascii_case(name));
     let values = |event: Event<'_>| {
         // Every CloudEvent has an `id` of its own.
         let is_cloud_event = event.get("specversion").is_some();

@@ -3,6 +3,7 @@
 //! Equal hashes only add stretches to read. A change here takes a new `segment::FORMAT`.
 
 use eventlets_expr::{Comparison, Expr, Filter};
+use eventlets_model::time::is_time_name;
 use eventlets_model::{Event, Value};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -10,12 +11,6 @@ use crate::words::{for_each_word, whole};
 
 const ROOT: u64 = 0xcbf2_9ce4_8422_2325;
 const RECENT: usize = 4096;
-
-/// Times hardly repeat, and are found by range.
-#[inline]
-pub(crate) fn is_time(name: &str) -> bool {
-    ["time", "timestamp", "ts"].iter().any(|usual| usual.eq_ignore_ascii_case(name))
-}
 
 /// FNV-1a, so that `a` and then `b` is the same as `a.b`.
 #[inline]
@@ -67,7 +62,8 @@ impl Gatherer {
 
     #[inline]
     pub fn add(&mut self, event: Event<'_>) {
-        for field in event.fields().iter().filter(|field| !is_time(field.name())) {
+        // Times hardly repeat, and are found by range.
+        for field in event.fields().iter().filter(|field| !is_time_name(field.name())) {
             self.add_value(within(ROOT, field.name()), field.value());
         }
     }
@@ -127,7 +123,7 @@ impl Need {
 
     /// That the attribute with this dotted path has the value.
     pub fn equality(path: &str, value: Value<'_>) -> Self {
-        let is_indexed = !is_time(path.split('.').next().unwrap_or_default());
+        let is_indexed = !is_time_name(path.split('.').next().unwrap_or_default());
         of_attribute(within(ROOT, path), value)
             .filter(|_| is_indexed)
             .map_or(Self::Nothing, |hash| Self::Term(hash as u32))

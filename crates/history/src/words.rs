@@ -1,9 +1,10 @@
 //! The words of an event: the runs of letters and digits in its texts, and its whole numbers, in any letter case.
 
+use eventlets_model::time::is_time_name;
 use eventlets_model::{Event, Value};
 
 use crate::Need;
-use crate::terms::{is_time, of_word};
+use crate::terms::of_word;
 
 /// `lowered` is scratch space.
 #[inline]
@@ -42,7 +43,7 @@ pub(crate) fn for_each_word_of(event: Event<'_>, visit: &mut dyn FnMut(&str)) {
     event
         .fields()
         .iter()
-        .filter(|field| !is_time(field.name()))
+        .filter(|field| !is_time_name(field.name()))
         .for_each(|field| within(field.value(), &mut lowered, visit));
 }
 

@@ -1,20 +1,16 @@
 //! Finds and reads the time of an event.
 
-use eventlets_model::time::{DAY, DateOrder, INSTANTS, TimeError, date_order_evidence, parse_instant};
+use eventlets_model::time::{
+    DAY, DateOrder, INSTANTS, TIME_NAMES, TimeError, date_order_evidence, is_time_name, parse_instant,
+};
 use eventlets_model::{Block, Event, Malformed, Millis, Number, Path, Value, did_you_mean, excerpt};
 
 use crate::{Options, TimeUnit, TimeUse};
-
-const TIME_NAMES: [&str; 3] = ["time", "timestamp", "ts"];
 
 /// Below this a number is too early for epoch seconds, which it would be in 1973.
 const SMALL: f64 = 1e8;
 const YEAR_1998: f64 = 9e8;
 const PLAINLY_MILLIS: i64 = 100_000_000_000;
-
-pub(crate) fn is_time_name(name: &str) -> bool {
-    TIME_NAMES.iter().any(|known| known.eq_ignore_ascii_case(name))
-}
 
 #[derive(Clone, Default)]
 pub(crate) struct Times {

@@ -115,6 +115,11 @@ impl KeyBuf {
         with_canonical(value, |text, kind| Self { text: text.into(), shape: KeyShape(kind) })
     }
 
+    /// It finds the instance with this canonical text, whatever the types of its key's parts.
+    pub fn of_text(text: &str) -> Self {
+        Self { text: text.into(), shape: KeyShape(TEXT) }
+    }
+
     /// An empty compound key, for [`push`](Self::push).
     pub fn compound() -> Self {
         Self { text: CompactString::default(), shape: KeyShape(COMPOUND) }

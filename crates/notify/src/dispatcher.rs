@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use eventlets_model::Millis;
 use eventlets_model::time::DAY;
+use eventlets_model::time::wall_time;
 use eventlets_node::{Chronicle, Error, History, Id, Kinds, Result, decode, encoded};
 use eventlets_store::{ErrorKind, Position};
 
@@ -16,10 +17,6 @@ use crate::{CURSOR, End, Host, PROGRESS, Past, Reason, Subscription};
 const BYTES_PER_TURN: usize = 1 << 20;
 /// A subscription that has ended can be looked at for so long.
 const KEPT_MS: Millis = DAY;
-
-pub(crate) fn wall_time() -> Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
-}
 
 pub struct Dispatcher {
     log: Arc<dyn Chronicle>,

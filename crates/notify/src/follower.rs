@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eventlets_history::Statements;
 use eventlets_model::time::format_instant;
+use eventlets_model::time::wall_time;
 use eventlets_model::{Millis, json};
 use eventlets_node::{Entry, Id, decode, encoded};
 use serde::{Deserialize, Serialize};
@@ -129,7 +130,7 @@ impl Follower {
 
     pub fn report_failure(&mut self) {
         if let Some(cause) = &self.failure {
-            self.subscription.end(Reason::Failed, cause.clone(), crate::dispatcher::wall_time());
+            self.subscription.end(Reason::Failed, cause.clone(), wall_time());
             (self.terms, self.statements) = (self.subscription.terms(), None);
         }
     }

@@ -2,7 +2,7 @@
 
 use eventlets_markup::xml::{self, Tag};
 use eventlets_model::time::format_instant;
-use eventlets_model::{Block, Event, Field, Fields, Typing, Value, json};
+use eventlets_model::{Event, Field, Fields, Value, json};
 
 use crate::{Notification, Subscription};
 
@@ -45,8 +45,7 @@ pub(crate) fn as_type(event: Event<'_>, name: &str) -> Tag {
 impl Notification {
     /// `None` if it nests too deep to be read again.
     pub(crate) fn with_event<T>(&self, read: impl FnOnce(Event<'_>) -> T) -> Option<T> {
-        let mut block = Block::default();
-        json::decode(&self.json, &Typing::default(), &mut block).ok().map(|()| read(block.event(0)))
+        json::decode_one(&self.json).ok().map(|block| read(block.event(0)))
     }
 
     pub fn event_type(&self) -> String {

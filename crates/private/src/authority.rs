@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use eventlets_blinding::{Key, Share};
 use eventlets_expr::Filter;
+use eventlets_model::time::wall_time;
 use eventlets_model::{Block, Millis, Number, Typing, Value, did_you_mean, excerpt, json};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use crate::channel::Channel;
 use crate::envelope::publisher_key;
 use crate::grant::{self, Epoch, GRANT, Grant, KeyId, Part, PayloadKey, PublicKey, PublisherId, Routing};
 use crate::secret::Secret;
-use crate::{Result, files, wall_time};
+use crate::{Result, files};
 
 const STATE: &str = "authority";
 const CHANNEL: &str = "channel.toml";

@@ -30,9 +30,5 @@ pub use subscription::{Subjects, Wire};
 /// It names the cause, and has no secret in it.
 pub type Result<T> = std::result::Result<T, String>;
 
-fn wall_time() -> eventlets_model::Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
-}
-
 #[cfg(test)]
 mod tests;

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use eventlets_expr::Filter;
+use eventlets_model::time::wall_time;
 use eventlets_model::{Event, KeyBuf, MAX_RECORD_BYTES, Millis, Value, did_you_mean, json};
 
 use crate::envelope::{Header, instance_key};
 use crate::grant::{Epoch, Grant, Holder, Part, PublisherId};
 use crate::scheme::{self, Scheme, Tokens};
 use crate::secret::{Secret, random, text_of};
-use crate::{Result, Role, wall_time};
+use crate::{Result, Role};
 
 /// In base64, and with its routing values, it is still a record.
 const MAX_PAYLOAD_BYTES: usize = MAX_RECORD_BYTES / 2;

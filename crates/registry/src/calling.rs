@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use eventlets_connect::{Exchange, Outbound, as_json};
-use eventlets_model::{Block, Typing, json};
+use eventlets_model::json;
 use serde::{Deserialize, Serialize};
 
 use crate::Bound;
@@ -48,8 +48,7 @@ fn exchange(
     let Some(interface) = interface else {
         return Ok(Exchange::post(endpoint, "application/json", request.to_owned()));
     };
-    let mut block = Block::default();
-    json::decode(&format!("{{\"\":{request}}}"), &Typing::default(), &mut block)
+    let block = json::decode_one(&format!("{{\"\":{request}}}"))
         .map_err(|error| format!("the request cannot be read: {error}"))?;
     interface.write(
         endpoint,

@@ -1,7 +1,7 @@
 //! Finds revisions by service, category and tag, and by a condition on their metadata and quality.
 
 use eventlets_expr::Filter;
-use eventlets_model::{Block, Place, Typing, did_you_mean, json};
+use eventlets_model::{Place, did_you_mean, json};
 use serde_json::{Value, json};
 
 use crate::events::with;
@@ -45,9 +45,8 @@ impl Condition {
 
     pub fn holds(&self, facts: impl FnOnce() -> Members) -> bool {
         self.0.as_ref().is_none_or(|filter| {
-            let mut block = Block::default();
-            json::decode(&Value::from(facts()).to_string(), &Typing::default(), &mut block).is_ok()
-                && filter.matches(block.event(0))
+            json::decode_one(&Value::from(facts()).to_string())
+                .is_ok_and(|block| filter.matches(block.event(0)))
         })
     }
 }

@@ -30,6 +30,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use eventlets_engine::App;
+use eventlets_model::time::wall_time;
 use eventlets_model::{Diagnostic, Millis};
 
 pub use eventlets_cluster::Connection;
@@ -110,8 +111,4 @@ impl Config {
 
 fn load_with(loader: &Loader, files: &Files) -> Result<Loaded, String> {
     loader(files).map_err(|errors| errors.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
-}
-
-fn wall_time() -> Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }

@@ -25,7 +25,7 @@ mod transport;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use eventlets_model::{Block, Typing, json};
+use eventlets_model::{Block, json};
 
 pub(crate) use link::{Endpoint, Link, Protocol, Tls};
 pub(crate) use topic::Topic;
@@ -116,9 +116,6 @@ pub struct Outgoing {
 impl Outgoing {
     /// A block of this one event.
     fn decode(&self) -> Result<Block, String> {
-        let mut block = Block::default();
-        json::decode(&String::from_utf8_lossy(&self.json), &Typing::default(), &mut block)
-            .map_err(|error| error.to_string())?;
-        Ok(block)
+        json::decode_one(&String::from_utf8_lossy(&self.json)).map_err(|error| error.to_string())
     }
 }

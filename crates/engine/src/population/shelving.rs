@@ -139,7 +139,7 @@ impl Population {
         let mut bytes = Vec::new();
         self.read_record(key, &mut bytes, world)?;
         self.unshelve(hash, key, &bytes, from, world)
-            .map_err(|cause| world.fail(&self.prototype.name, text_key(key).as_key(), cause))
+            .map_err(|cause| world.fail(&self.prototype.name, KeyBuf::of_text(key).as_key(), cause))
             .ok()
     }
 
@@ -202,7 +202,7 @@ impl Population {
             self.shelving.read_dues(&entry, true, world);
         }
         self.shelving.note_next_due();
-        let route = world.app.monitors.route_to(self.id, Some(text_key(&entry.1)), false, false);
+        let route = world.app.monitors.route_to(self.id, Some(KeyBuf::of_text(&entry.1)), false, false);
         self.find(&route, world)
     }
 
@@ -378,9 +378,4 @@ impl Population {
             + self.timeouts.held_bytes()
             + self.logic.held_bytes(self.len(), &with_state)
     }
-}
-
-/// A key to find an instance by, whatever the types of its parts.
-fn text_key(text: &str) -> KeyBuf {
-    KeyBuf::single(eventlets_model::Value::Text(text)).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! An eventlet whose instances another starts and stops by [messages](crate::message), and hears the end of.
 
-use eventlets_model::{Block, Event, Key, OwnedEvent, Typing, Value, json};
+use eventlets_model::{Event, Key, OwnedEvent, Value, json};
 
 use super::{Population, World};
 use crate::{Attributes, Command, CommandError, Route, Trigger, message};
@@ -12,8 +12,7 @@ impl Population {
 
     pub fn take_order(&mut self, order: Event<'_>, route: &Route, world: &mut World) {
         let read = |params: Value<'_>| {
-            let mut block = Block::default();
-            json::decode(&params.to_string(), &Typing::default(), &mut block).ok()?;
+            let block = json::decode_one(&params.to_string()).ok()?;
             Some(OwnedEvent::from(block.event(0)))
         };
         let (command, failure) = match order.get("type").and_then(Value::as_text) {

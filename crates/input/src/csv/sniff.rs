@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use eventlets_model::number::Decimal;
-use eventlets_model::time::{DateOrder, parse_instant};
+use eventlets_model::time::{DateOrder, is_time_name, parse_instant};
 use eventlets_model::{Number, excerpt};
 
 use super::Rows;
 use super::cells::{Column, Marks, Table, could_be_formatted_number};
 use crate::frame::{Found, Framer};
-use crate::times::is_time_name;
 use crate::{Format, Header, Options};
 
 const SAMPLED_ROWS: usize = 1000;

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use encoding_rs::Encoding;
+use eventlets_model::time::is_time_name;
 use eventlets_model::xml::{self, NodeKind};
 use eventlets_model::{Block, Typing, did_you_mean};
 
 use super::elements::{Elements, Pick};
 use super::tags::{TagKind, local, tags};
 use crate::frame::{Framer, Lines, sample_lines};
-use crate::times::is_time_name;
 
 type Namespaces = Vec<(String, String)>;
 

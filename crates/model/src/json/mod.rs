@@ -19,6 +19,12 @@ pub fn decode(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malfo
     decode_any(raw, typing, block)
 }
 
+/// A block whose only event is the JSON object `raw`.
+pub fn decode_one(raw: &str) -> Result<Block, Malformed> {
+    let mut block = Block::default();
+    decode(raw, &Typing::default(), &mut block).map(|()| block)
+}
+
 #[inline(never)]
 fn decode_any(raw: &str, typing: &Typing, block: &mut Block) -> Result<(), Malformed> {
     let mut reader = Reader { raw, json: Jiter::new(raw.as_bytes()), draft: Draft::new(block, raw), typing };

@@ -18,6 +18,21 @@ pub const INSTANTS: std::ops::RangeInclusive<Millis> = -62_135_596_800_000..=253
 /// The longest duration. Adding it to any instant cannot overflow.
 pub const MAX_DURATION: Millis = 10_000 * 366 * DAY;
 
+/// The names under which an event's time is looked for, in this order and in any letter case.
+///
+/// The index of the history leaves these out, so a change here is a new format of it.
+pub const TIME_NAMES: [&str; 3] = ["time", "timestamp", "ts"];
+
+#[inline]
+pub fn is_time_name(name: &str) -> bool {
+    TIME_NAMES.iter().any(|usual| usual.eq_ignore_ascii_case(name))
+}
+
+/// The system's clock. It is for drivers: the engine and its eventlets are told the time.
+pub fn wall_time() -> Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+}
+
 const UNITS: [(&str, Millis); 5] = [("d", DAY), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eventlets_engine::{App, Command, Progress};
 use eventlets_model::time::DAY;
-use eventlets_model::{Block, Event, Millis};
+use eventlets_model::{Block, Event, KeyBuf, Millis};
 use eventlets_store::Position;
 use serde::{Deserialize, Serialize};
 
@@ -224,12 +224,8 @@ impl<H: Host> Node<H> {
         self.engine.align_stages(time);
         for prototype in self.engine.app().clone().prototypes() {
             keys::instances(&view, &prototype.name, None, |key, _| {
-                let _ = self.engine.command(
-                    0,
-                    &prototype.name,
-                    super::sweep::text_key(key),
-                    &Command::Postpone(time),
-                );
+                let _ =
+                    self.engine.command(0, &prototype.name, KeyBuf::of_text(key), &Command::Postpone(time));
                 true
             })?;
         }

@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 use eventlets_engine::{Command, Monitor, Status};
-use eventlets_model::{KeyBuf, Value};
+use eventlets_model::KeyBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Node;
@@ -19,11 +19,6 @@ pub struct Order {
     /// It is set at once, before any instance of any eventlet is reached.
     pub monitor: Option<Monitor>,
     pub command: Option<Command>,
-}
-
-/// A key to find an instance by, whatever the types of its parts.
-pub(super) fn text_key(text: &str) -> KeyBuf {
-    KeyBuf::single(Value::Text(text)).unwrap_or_default()
 }
 
 impl<H: Host> Node<H> {
@@ -81,7 +76,7 @@ impl<H: Host> Node<H> {
         let Some(order) = self.meta.sweeps.pop_front() else { return };
         let matched = self.matched_by(&order.eventlet);
         for (key, command) in keys.iter().zip(order.command.iter().cycle()) {
-            let obeyed = self.engine.command(self.position(), &order.eventlet, text_key(key), command);
+            let obeyed = self.engine.command(self.position(), &order.eventlet, KeyBuf::of_text(key), command);
             self.swept += u64::from(obeyed.is_ok() && !matches!(command, Command::Forget));
             self.drain();
         }

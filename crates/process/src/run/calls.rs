@@ -32,8 +32,7 @@ pub(super) fn prototype(process: &Arc<Process>) -> Option<Prototype> {
 impl Turn<'_, '_> {
     pub fn call(&mut self, token: u32, call: &Call) -> Result {
         let (ticket, request) = (self.ticket(token), self.chosen(call.attributes.as_ref())?);
-        let key =
-            KeyBuf::single(Value::Text(&format!("{}/{ticket}", self.ctx.key().text))).unwrap_or_default();
+        let key = KeyBuf::of_text(&format!("{}/{ticket}", self.ctx.key().text));
         let order = self.signed().put("task", &self.node(self.node_of(token)).label.id).put("ticket", ticket);
         let order = order
             .put("service", &call.service)

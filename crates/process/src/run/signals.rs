@@ -55,7 +55,7 @@ impl Turn<'_, '_> {
         let new =
             now.iter().filter(|name| before.iter().all(|old| old != **name)).map(|&name| (name, LISTEN));
         gone.chain(new).try_for_each(|(signal, verb)| {
-            let key = KeyBuf::single(Value::Text(signal)).unwrap_or_default();
+            let key = KeyBuf::of_text(signal);
             self.signed().send((&name(self.process), key.as_key()), verb, self.ctx)
         })
     }
@@ -83,7 +83,7 @@ impl Mast {
         for instance in
             state.instances.iter().filter(|key| thrower.as_ref().is_none_or(|own| own.text != **key))
         {
-            let key = KeyBuf::single(Value::Text(instance)).unwrap_or_default();
+            let key = KeyBuf::of_text(instance);
             ctx.send((process.id(), key.as_key()), SIGNAL, &message.0).map_err(refused)?;
         }
         if let Some((start, _)) = starts(process).find(|(_, its)| *its == name) {

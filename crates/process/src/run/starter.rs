@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use eventlets_engine::{Hook, HookContext, Prototype};
 use eventlets_model::time::format_instant;
-use eventlets_model::{Diagnostic, KeyBuf, Value};
+use eventlets_model::{Diagnostic, KeyBuf};
 
 use super::machine::{self, Machine, Result, refused};
 use super::variables::Outgoing;
@@ -52,8 +52,7 @@ impl Machine for Starter {
             let fired = known.map_or(0, |(_, fired)| *fired) + u32::from(is_due);
             if is_due {
                 let suffix = if timers(&self.0).count() > 1 { format!("-{id}") } else { String::new() };
-                let key =
-                    KeyBuf::single(Value::Text(&(format_instant(ctx.now()) + &suffix))).unwrap_or_default();
+                let key = KeyBuf::of_text(&(format_instant(ctx.now()) + &suffix));
                 Outgoing::new().put("start", id).send((self.0.id(), key.as_key()), BEGIN, ctx)?;
             }
             if is_due || known.is_none() {

@@ -1,7 +1,7 @@
 //! Variables are one JSON object, kept as its text, so that no digit is lost.
 
 use eventlets_engine::{Attributes, HookContext};
-use eventlets_model::{Block, Diagnostic, Event, Field, Fields, Key, Typing, Value, json};
+use eventlets_model::{Block, Diagnostic, Event, Field, Fields, Key, Value, json};
 
 use super::machine::{Result, refused};
 
@@ -14,10 +14,8 @@ const ENVELOPE: [&str; 4] = ["type", "time", "process", "instance"];
 
 /// Empty text is an empty object.
 pub(crate) fn decoded(text: &str) -> Result<Block> {
-    let mut block = Block::default();
-    json::decode(if text.is_empty() { "{}" } else { text }, &Typing::default(), &mut block)
-        .map_err(|error| Diagnostic::new(format!("the variables cannot be read: {error}")))?;
-    Ok(block)
+    json::decode_one(if text.is_empty() { "{}" } else { text })
+        .map_err(|error| Diagnostic::new(format!("the variables cannot be read: {error}")))
 }
 
 pub(crate) fn object_in<'a>(fields: Fields<'a>, name: &str) -> Option<Fields<'a>> {

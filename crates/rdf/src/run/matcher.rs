@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use eventlets_model::{Block, Event, Millis, Typing, Value, json};
+use eventlets_model::{Event, Millis, Value, json};
 use hashbrown::HashMap;
 
 use super::network::Network;
@@ -63,8 +63,7 @@ impl Matcher {
             Self { windows, network: Network::new(plan), solutions: HashMap::new(), now, count };
         let mut unconsumed = matcher.step(plan).ok()?;
         for kept in events {
-            let mut block = Block::default();
-            json::decode(std::str::from_utf8(&kept.json).ok()?, &Typing::default(), &mut block).ok()?;
+            let block = json::decode_one(std::str::from_utf8(&kept.json).ok()?).ok()?;
             let (event, stamp, time) =
                 (block.events().next()?, Stamp { number: kept.number, time: kept.arrival }, kept.time);
             let kept = Rc::new(kept);

@@ -9,7 +9,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use eventlets_connect::{Question, Recorded};
 use eventlets_engine::{Step, Watch};
-use eventlets_model::{Block, OwnedEvent, Typing, json};
+use eventlets_model::{Block, OwnedEvent, json};
 use eventlets_node::{Entry, Past, Settings};
 use eventlets_replay::Watchdog;
 use tokio::sync::mpsc;
@@ -73,8 +73,7 @@ fn describe_step(step: &Step) -> Vec<u8> {
 }
 
 fn decode(json: &[u8]) -> Option<Block> {
-    let mut block = Block::default();
-    json::decode(&String::from_utf8_lossy(json), &Typing::default(), &mut block).ok().map(|()| block)
+    json::decode_one(&String::from_utf8_lossy(json)).ok()
 }
 
 /// The fields that differ, in the order of the state.

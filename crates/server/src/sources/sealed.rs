@@ -5,7 +5,7 @@ use std::path::Path;
 use eventlets_connect::{Message, Offsets, Routes, Source};
 use eventlets_engine::App;
 use eventlets_expr::{Filter, PredicateIndex};
-use eventlets_model::{Block, Typing, json};
+use eventlets_model::{Block, json};
 use eventlets_private::{Subscriber, Wire, order_of};
 
 pub(crate) struct Opener {
@@ -16,8 +16,7 @@ pub(crate) struct Opener {
 }
 
 fn decoded(json: &[u8]) -> Option<Block> {
-    let mut block = Block::default();
-    json::decode(str::from_utf8(json).ok()?, &Typing::default(), &mut block).ok().map(|()| block)
+    json::decode_one(str::from_utf8(json).ok()?).ok()
 }
 
 /// Each with whose it is.
