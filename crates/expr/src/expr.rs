@@ -164,6 +164,26 @@ impl Comparison {
 }
 
 impl Expr {
+    pub fn operands(&self) -> &[Self] {
+        match self {
+            Self::Arithmetic(_, sides) | Self::Compare(_, sides) => &sides[..],
+            Self::In(only, _) | Self::Like(only, _) | Self::IsNull(only) | Self::Not(only) => {
+                std::slice::from_ref(only)
+            }
+            Self::And(all) | Self::Or(all) | Self::Call(_, all) => all,
+            Self::Constant(_) | Self::Attribute(_) | Self::Slot(_) => &[],
+        }
+    }
+
+    /// The terms that must all hold.
+    pub fn into_conjuncts(self) -> Vec<Self> {
+        if let Self::And(terms) = self {
+            terms.into_iter().flat_map(Self::into_conjuncts).collect()
+        } else {
+            vec![self]
+        }
+    }
+
     pub fn test<'a>(&'a self, scope: impl Scope<'a>) -> Option<bool> {
         match self {
             Self::Compare(comparison, sides) => {

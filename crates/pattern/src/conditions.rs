@@ -9,36 +9,25 @@ fn text(text: &str) -> String {
     String::from_utf8_lossy(&quoted).into_owned()
 }
 
-fn operands(condition: &Expr) -> &[Expr] {
-    match condition {
-        Expr::Arithmetic(_, sides) | Expr::Compare(_, sides) => &sides[..],
-        Expr::In(only, _) | Expr::Like(only, _) | Expr::IsNull(only) | Expr::Not(only) => {
-            std::slice::from_ref(only)
-        }
-        Expr::And(all) | Expr::Or(all) | Expr::Call(_, all) => all,
-        Expr::Constant(_) | Expr::Attribute(_) | Expr::Slot(_) => &[],
-    }
-}
-
 pub(crate) fn attributes(condition: &Expr) -> Vec<&str> {
     match condition {
         Expr::Attribute(path) => vec![path.as_str()],
-        other => operands(other).iter().flat_map(attributes).collect(),
+        other => other.operands().iter().flat_map(attributes).collect(),
     }
 }
 
 pub(crate) fn is_plain(condition: &Expr) -> bool {
-    !matches!(condition, Expr::Slot(_) | Expr::Call(..)) && operands(condition).iter().all(is_plain)
+    !matches!(condition, Expr::Slot(_) | Expr::Call(..)) && condition.operands().iter().all(is_plain)
 }
 
 /// Whether it cannot hold if any of its attributes is absent.
 pub(crate) fn needs_all(condition: &Expr) -> bool {
     !matches!(condition, Expr::Or(_) | Expr::And(_) | Expr::IsNull(_))
-        && operands(condition).iter().all(needs_all)
+        && condition.operands().iter().all(needs_all)
 }
 
 pub(crate) fn write(condition: &Expr, variable: &dyn Fn(&str) -> String) -> String {
-    let parts = Vec::from_iter(operands(condition).iter().map(|operand| match operand {
+    let parts = Vec::from_iter(condition.operands().iter().map(|operand| match operand {
         Expr::Constant(_) | Expr::Attribute(_) | Expr::Like(..) => write(operand, variable),
         _ => format!("({})", write(operand, variable)),
     }));

@@ -124,14 +124,6 @@ fn duration<'a>(element: Element<'a, 'a>, of: &str, name: &str) -> Outcome<'a, O
     setting(element, of, name).map(read).transpose()
 }
 
-fn conjuncts(condition: &Expr) -> Vec<Expr> {
-    if let Expr::And(all) = condition {
-        all.iter().flat_map(conjuncts).collect()
-    } else {
-        vec![condition.clone()]
-    }
-}
-
 impl<'a> Drawing<'a> {
     pub fn read(process: Element<'a, 'a>, knowledge: Option<&Knowledge>) -> Outcome<'a, Self> {
         for ours in process.descendants().filter(|it| it.tag_name().namespace() == Some(OURS)) {
@@ -247,7 +239,8 @@ impl<'a> Drawing<'a> {
             .map(Filter::parse)
             .transpose()
             .map_err(|error| format!("has a filter that cannot be read: {error}"))?;
-        let conditions = filter.map_or(Some(Vec::new()), |filter| filter.selector().map(conjuncts));
+        let conditions =
+            filter.map_or(Some(Vec::new()), |filter| filter.selector().cloned().map(Expr::into_conjuncts));
         let keys = given("key").map_or_else(|| self.keys.clone(), |own| list(Some(own)));
         if keys.len() != self.keys.len() {
             return Err(format!(

@@ -113,10 +113,7 @@ pub(crate) struct Coverer<'a> {
 fn attribute_in(condition: &Expr) -> Option<&Path> {
     match condition {
         Expr::Attribute(path) => Some(path),
-        Expr::Arithmetic(_, sides) | Expr::Compare(_, sides) => sides.iter().find_map(attribute_in),
-        Expr::In(only, _) | Expr::Like(only, _) | Expr::IsNull(only) | Expr::Not(only) => attribute_in(only),
-        Expr::And(all) | Expr::Or(all) | Expr::Call(_, all) => all.iter().find_map(attribute_in),
-        Expr::Constant(_) | Expr::Slot(_) => None,
+        other => other.operands().iter().find_map(attribute_in),
     }
 }
 

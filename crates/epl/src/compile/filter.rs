@@ -4,7 +4,7 @@ use eventlets_expr::{Comparison, Constant, Expr, Filter, Function, Quantifier, S
 use eventlets_model::Path;
 
 use super::names::Sight;
-use super::{Binder, all_of, conjuncts};
+use super::{Binder, all_of};
 use crate::Parsed;
 use crate::plan::Feed;
 use crate::syntax::tree::{Events, Form, Node, Select};
@@ -79,7 +79,7 @@ impl Binder<'_> {
         nodes: impl IntoIterator<Item = &'n Node>,
         sight: &Sight<'_>,
     ) -> Parsed<Vec<Expr>> {
-        Ok(self.exprs(nodes, sight)?.into_iter().flat_map(conjuncts).flat_map(indexable).collect())
+        Ok(self.exprs(nodes, sight)?.into_iter().flat_map(Expr::into_conjuncts).flat_map(indexable).collect())
     }
 
     /// Returns the terms of a filter that the event alone decides, and the others.

@@ -3,7 +3,7 @@
 use eventlets_expr::{Expr, SyntaxError};
 
 use super::names::{Role, Sight};
-use super::{Binder, all_of, conjuncts};
+use super::{Binder, all_of};
 use crate::Parsed;
 use crate::plan::{Column, Field, Level, Link, Slot};
 use crate::syntax::tree::{JoinKind, Mode, Select};
@@ -58,9 +58,10 @@ impl Binder<'_> {
     pub fn link_levels(&mut self, select: &Select) -> Parsed<()> {
         let mut levels = std::mem::take(&mut self.plan.levels);
         let is_inner = levels.iter().all(|level| level.join == JoinKind::Inner);
-        let mut of_where = self.plan.condition.take().map_or(Vec::new(), conjuncts);
+        let mut of_where = self.plan.condition.take().map_or(Vec::new(), Expr::into_conjuncts);
         if is_inner {
-            of_where.extend(levels.iter_mut().filter_map(|level| level.on.take()).flat_map(conjuncts));
+            of_where
+                .extend(levels.iter_mut().filter_map(|level| level.on.take()).flat_map(Expr::into_conjuncts));
             levels.sort_by_key(|level| self.is_table(level.source));
         }
         for index in 1..levels.len() {
@@ -71,8 +72,11 @@ impl Binder<'_> {
             };
             rest.iter().position(is_tied).filter(|_| is_inner).inspect(|&tied| rest[..=tied].rotate_right(1));
             let level = &mut rest[0];
-            let terms =
-                if is_inner { of_where.clone() } else { level.on.clone().map_or(Vec::new(), conjuncts) };
+            let terms = if is_inner {
+                of_where.clone()
+            } else {
+                level.on.clone().map_or(Vec::new(), Expr::into_conjuncts)
+            };
             let ties = before
                 .iter()
                 .enumerate()

@@ -153,7 +153,3 @@ fn read_directly(plan: &mut Plan) {
 fn all_of(mut terms: Vec<Expr>) -> Option<Expr> {
     if terms.len() > 1 { Some(Expr::And(terms)) } else { terms.pop() }
 }
-
-fn conjuncts(expr: Expr) -> Vec<Expr> {
-    if let Expr::And(terms) = expr { terms.into_iter().flat_map(conjuncts).collect() } else { vec![expr] }
-}

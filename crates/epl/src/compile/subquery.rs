@@ -3,7 +3,7 @@
 use eventlets_expr::{Comparison, Constant, Expr, Quantifier, SyntaxError};
 
 use super::names::{Role, Sight};
-use super::{Binder, all_of, conjuncts};
+use super::{Binder, all_of};
 use crate::Parsed;
 use crate::plan::{Slot, Subquery};
 use crate::syntax::tree::{Form, Item, Node, Question, Select};
@@ -70,7 +70,7 @@ impl Binder<'_> {
             .as_ref()
             .map(|term| self.expr(&term.node, &sight(Role::Filter)))
             .transpose()?
-            .map_or(Vec::new(), conjuncts);
+            .map_or(Vec::new(), Expr::into_conjuncts);
         let (texts, aggregates): (Vec<_>, Vec<_>) = std::mem::take(&mut self.aggregates).into_iter().unzip();
 
         let is_own = |expr: &Expr| self.sources_of(expr).is_some_and(|sources| sources & !(1 << source) == 0);
