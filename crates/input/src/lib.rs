@@ -27,6 +27,7 @@ use std::sync::atomic::AtomicU64;
 pub use body::{Body, BodyReader};
 pub use choices::{Assumed, encoding};
 pub use chunk::Chunk;
+pub use csv::{row_cells, row_length};
 pub use decode::{Decoded, Decoder, Doubt, Reject};
 pub use encoding_rs::{Encoding, UTF_8};
 pub use options::{Format, Header, Options, Order, TimeUnit, TimeUse};

@@ -3,9 +3,10 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use eventlets_input::row_length;
+
 use super::feed::Feed;
-use super::layout::Layout;
-use super::rows::{line_length, row_length};
+use super::layout::{Layout, line_length};
 
 /// What the server takes in one request.
 const MAX_BODY_BYTES: usize = 16 << 20;
@@ -126,7 +127,7 @@ impl<'a> Batches<'a> {
         while records == 0 || (records < self.most_records && batch.body.len() < FULL_BATCH_BYTES) {
             let (ahead, is_at_end) = (self.feed.ahead(), self.feed.is_at_end);
             let length = match layout {
-                Layout::Delimited { delimiter, .. } => row_length(ahead, delimiter, is_at_end, |_| {}),
+                Layout::Delimited { delimiter, .. } => row_length(ahead, delimiter, is_at_end),
                 _ => line_length(ahead, is_at_end),
             };
             match length {

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use eventlets_input::{row_cells, row_length};
 use eventlets_model::Number;
 use eventlets_model::time::{DateOrder, parse_instant};
-
-use super::rows::{line_length, row_length};
 
 /// Of two that fit alike the later wins: commas are often decimal marks.
 const DELIMITERS: [u8; 4] = [b',', b'|', b';', b'\t'];
@@ -22,8 +21,8 @@ pub(super) enum Layout {
     Whole,
 }
 
-struct Row<'a> {
-    cells: Vec<&'a [u8]>,
+struct Row {
+    cells: Vec<String>,
     /// The byte after it.
     end: usize,
 }
@@ -66,19 +65,25 @@ impl Layout {
     }
 }
 
+/// The length of the first line with its line end. `None` if it takes more input, or there is none.
+pub(super) fn line_length(bytes: &[u8], is_at_end: bool) -> Option<usize> {
+    let last = (is_at_end && !bytes.is_empty()).then_some(bytes.len());
+    bytes.iter().position(|&byte| byte == b'\n').map(|end| end + 1).or(last)
+}
+
 fn delimited(sample: &[u8], start: usize, delimiters: &[u8], is_whole: bool) -> Option<Layout> {
     let (start, delimiters) = match &sample[start..] {
         [b's', b'e', b'p', b'=', stated, b'\r' | b'\n', ..] => (start + 5, std::slice::from_ref(stated)),
         _ => (start, delimiters),
     };
     let readings = delimiters.iter().map(|&delimiter| (delimiter, split(sample, start, delimiter, is_whole)));
-    let fit = |rows: &[Row<'_>]| usual_width(rows.iter().filter(|row| row.cells.len() > 1)).1;
+    let fit = |rows: &[Row]| usual_width(rows.iter().filter(|row| row.cells.len() > 1)).1;
     let (delimiter, rows) =
         readings.max_by_key(|(delimiter, rows)| (fit(rows), fit(rows) == 0 && *delimiter == b','))?;
 
     let (width, _) = usual_width(rows.iter());
     // The first column may be unnamed, as a data frame's index is.
-    let is_header = |row: &Row<'_>| {
+    let is_header = |row: &Row| {
         let named = row.cells.iter().skip(1).filter(|cell| !cell.is_empty()).count() + 1;
         row.cells.len() >= width && 2 * named > width
     };
@@ -94,13 +99,11 @@ fn delimited(sample: &[u8], start: usize, delimiters: &[u8], is_whole: bool) -> 
 }
 
 /// The first rows that are whole and not blank.
-fn split(sample: &[u8], mut at: usize, delimiter: u8, is_whole: bool) -> Vec<Row<'_>> {
+fn split(sample: &[u8], mut at: usize, delimiter: u8, is_whole: bool) -> Vec<Row> {
     let mut rows = Vec::new();
     while rows.len() < SAMPLED_ROWS {
-        let mut cells = Vec::new();
-        let Some(length) = row_length(&sample[at..], delimiter, is_whole, |cell| cells.push(cell)) else {
-            break;
-        };
+        let Some(length) = row_length(&sample[at..], delimiter, is_whole) else { break };
+        let cells = row_cells(&sample[at..at + length], delimiter);
         at += length;
         if cells.iter().any(|cell| !cell.is_empty()) {
             rows.push(Row { cells, end: at });
@@ -110,15 +113,13 @@ fn split(sample: &[u8], mut at: usize, delimiter: u8, is_whole: bool) -> Vec<Row
 }
 
 /// The most common number of cells, and how many rows have it. Of two as common, the greater.
-fn usual_width<'a>(rows: impl Iterator<Item = &'a Row<'a>>) -> (usize, usize) {
+fn usual_width<'a>(rows: impl Iterator<Item = &'a Row>) -> (usize, usize) {
     let mut counts = BTreeMap::new();
     rows.for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
     counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0))
 }
 
-fn is_value(cell: &[u8]) -> bool {
-    let cell = String::from_utf8_lossy(cell);
-    let cell = cell.trim_matches('"');
+fn is_value(cell: &str) -> bool {
     Number::infer(&cell.replace(',', ".")).is_some()
         || [DateOrder::DayFirst, DateOrder::MonthFirst]
             .iter()

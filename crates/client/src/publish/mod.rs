@@ -3,7 +3,6 @@
 mod batches;
 mod feed;
 mod layout;
-mod rows;
 mod sealed;
 
 use std::collections::HashSet;

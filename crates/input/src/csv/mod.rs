@@ -7,4 +7,5 @@ mod sniff;
 
 pub(crate) use cells::{Marks, Table};
 pub(crate) use rows::Rows;
+pub use rows::{row_cells, row_length};
 pub(crate) use sniff::sniff;

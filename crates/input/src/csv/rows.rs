@@ -137,3 +137,22 @@ impl Framer for Rows {
         }
     }
 }
+
+/// The length of the first row with its line end, for one who cuts an input that a reader will get in parts.
+/// `None` if it takes more input, or there is none.
+pub fn row_length(bytes: &[u8], delimiter: u8, at_end: bool) -> Option<usize> {
+    match (Rows { delimiter }).find(bytes, at_end) {
+        Found::Line(len @ 1..) | Found::Record(len) => Some(len),
+        _ => None,
+    }
+}
+
+/// The cells of a row, as far as its quotes are in order.
+pub fn row_cells(row: &[u8], delimiter: u8) -> Vec<String> {
+    let (row, mut cells) = (String::from_utf8_lossy(row), Vec::new());
+    let _ = Rows { delimiter }.cells(row.trim_end_matches(['\r', '\n']), |cell| {
+        cells.push(cell.into_owned());
+        Ok(())
+    });
+    cells
+}
