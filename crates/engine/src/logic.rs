@@ -11,7 +11,6 @@ pub type Slot = u32;
 
 /// Which part of its validity an instance ran out of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
 pub enum Expiry {
     /// No event came for the `timeout`.
     Timeout,
@@ -37,7 +36,6 @@ impl Expiry {
 
 /// Why an instance is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
 pub enum Removal {
     /// Its validity ran out.
     Expired,
@@ -129,6 +127,14 @@ pub trait Program: Send + Sync {
 
     /// Appends a stored state as JSON, for people to read. `None` if it is not one of this language.
     fn show(&self, state: &[u8], json: &mut Vec<u8>) -> Option<()>;
+}
+
+impl HookContext<'_> {
+    /// The same context for a shorter time, so that a [`Logic`] can wrap it in a type with one lifetime.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> HookContext<'_> {
+        HookContext { situation: self.situation, staged: self.staged, lines: self.lines }
+    }
 }
 
 /// The hooks of an eventlet, and the states of its instances in one engine.

@@ -28,14 +28,14 @@ impl Eventlet for Count {
         }
     }
 
-    fn on_event(&mut self, event: Event<'_>, _: &mut Context<'_, '_>) -> Result {
+    fn on_event(&mut self, event: Event<'_>, _: &mut Context<'_>) -> Result {
         if let (Some(kind), Some(value)) = (event.str("type"), event.f64("value")) {
             self.count += u64::from((kind == "TypeA" && value > 0.5) || (kind == "TypeB" && value < 0.5));
         }
         Ok(())
     }
 
-    fn on_remove(&mut self, _: Removal, ctx: &mut Context<'_, '_>) -> Result {
+    fn on_remove(&mut self, _: Removal, ctx: &mut Context<'_>) -> Result {
         ctx.publish("Count", Total { id: ctx.key(), count: self.count })
     }
 }

@@ -1,98 +1,39 @@
-use std::panic::Location;
 use std::sync::Arc;
 
-use eventlets_engine::{
-    self as engine, Barrier, Delivery, Instantiation, Program, Prototype, Queries, Written,
-};
-use eventlets_expr::{Filter, KeyExpr, SyntaxError};
-use eventlets_model::time::{parse_duration, parse_instant};
+use eventlets_engine::{self as engine, Barrier, Instantiation, Program, Prototype, Queries, Written};
+use eventlets_expr::KeyExpr;
 use eventlets_model::{Diagnostic, Place};
 
-use crate::Error;
+use super::given::Given;
+use crate::{Error, Validity};
 
-/// Text as the user gave it, with the call that gave it. It is checked when the app starts.
-#[derive(Clone, Debug)]
-struct Given(String, &'static Location<'static>);
-
-impl Given {
-    #[track_caller]
-    fn new(text: impl Into<String>) -> Self {
-        Self(text.into(), Location::caller())
-    }
-
-    fn read<T, E: ToString>(&self, read: impl FnOnce(&str) -> Result<T, E>) -> Result<T, Diagnostic> {
-        read(&self.0).map_err(|error| Diagnostic::at(Error::place(self.1), error.to_string()))
-    }
-
-    fn syntax(&self, error: &SyntaxError) -> String {
-        format!("{error}{}", Place::in_source("", &self.0, error.offset).snippet())
-    }
-
-    fn written(&self) -> Written {
-        let given = self.clone();
-        Written {
-            text: self.0.clone(),
-            locate: Arc::new(move |error| Diagnostic::at(Error::place(given.1), given.syntax(&error))),
-        }
-    }
-
-    fn filter(&self) -> Result<Filter, Diagnostic> {
-        self.read(|text| Filter::parse(text).map_err(|error| self.syntax(&error)))
-    }
-}
-
-/// When an instance expires: by whichever part comes first. The default never does.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Validity {
-    timeout: Option<Given>,
-    rate: Option<Given>,
-    at: Option<Given>,
-    until: Option<Given>,
-}
-
-impl Validity {
-    /// After no event for a duration such as `"2m"`.
-    #[track_caller]
-    pub fn timeout(self, duration: impl Into<String>) -> Self {
-        Self { timeout: Some(Given::new(duration)), ..self }
-    }
-
-    /// When fewer events came than a rate such as `"10/1m"`.
-    #[track_caller]
-    pub fn rate(self, rate: impl Into<String>) -> Self {
-        Self { rate: Some(Given::new(rate)), ..self }
-    }
-
-    /// At an instant such as `"2026-01-31T12:00:00Z"`.
-    #[track_caller]
-    pub fn at(self, instant: impl Into<String>) -> Self {
-        Self { at: Some(Given::new(instant)), ..self }
-    }
-
-    /// On an event of the instance's key that matches a filter. In a [`Spec`], it may also be `pattern [...]`.
-    #[track_caller]
-    pub fn until(self, filter: impl Into<String>) -> Self {
-        Self { until: Some(Given::new(filter)), ..self }
-    }
-
-    pub(crate) fn compile(&self) -> Result<engine::Validity, Diagnostic> {
-        let timeout = |text: &str| {
-            parse_duration(text).map_err(|e| e.to_string()).and_then(engine::Validity::checked_timeout)
-        };
-        let at = |text: &str| {
-            parse_instant(text, None).map_err(|error| format!("{text:?} is not an instant: {error}"))
-        };
-        Ok(engine::Validity {
-            timeout: self.timeout.as_ref().map(|given| given.read(timeout)).transpose()?,
-            rate: self.rate.as_ref().map(|given| given.read(str::parse)).transpose()?,
-            at: self.at.as_ref().map(|given| given.read(at)).transpose()?,
-            until: self.until.as_ref().map(Given::filter).transpose()?,
-        })
-    }
+/// Which events a server keeps for an instance while it is paused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// Every event.
+    #[default]
+    Full,
+    /// Only the latest.
+    Recent,
+    /// Those that differ from the one before in more than their time.
+    Change,
+    /// None.
+    No,
 }
 
 /// What an eventlet declares: the static fields of a JavaScript class.
+///
+/// Its texts are checked when the app starts. A mistake is reported at the line of the call that gave it.
+///
+/// ```
+/// # use eventlets::{Spec, Validity};
+/// let spec = Spec::new("Shipment")
+///     .filter("type = 'Reading'")
+///     .key("shipmentID")
+///     .validity(Validity::default().timeout("2m").until("type = 'Delivered'"))
+///     .publishes(["TooWarm"]);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Spec {
@@ -105,14 +46,14 @@ pub struct Spec {
     recreate: bool,
     lifecycle: bool,
     instantiation: Instantiation,
-    delivery: Delivery,
+    delivery: engine::Delivery,
     context: Option<String>,
     queries: Vec<(String, Given)>,
     barrier: Option<(Barrier, Given, Vec<Given>)>,
 }
 
 impl Spec {
-    /// One instance that gets every event and never expires.
+    /// An eventlet with one instance, which gets every event and never expires. A server stores state under this name.
     #[track_caller]
     pub fn new(name: impl Into<String>) -> Self {
         let (filter, key, validity, publishes, feedback, instantiation, delivery) = Default::default();
@@ -146,7 +87,7 @@ impl Spec {
         self
     }
 
-    /// Says when instances expire.
+    /// Says when instances expire. It replaces an earlier [`timeout`](Self::timeout).
     pub fn validity(self, validity: Validity) -> Self {
         Self { validity, ..self }
     }
@@ -157,7 +98,7 @@ impl Spec {
         Self { validity: self.validity.timeout(duration), ..self }
     }
 
-    /// Advertises the types that the eventlet publishes.
+    /// Advertises the types that the eventlet publishes. That orders it before those that take them.
     pub fn publishes(self, types: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { publishes: Some(types.into_iter().map(Into::into).collect()), ..self }
     }
@@ -184,6 +125,12 @@ impl Spec {
 
     /// Says which events are kept for an instance while it is paused. By default all are.
     pub fn delivery(self, delivery: Delivery) -> Self {
+        let delivery = match delivery {
+            Delivery::Full => engine::Delivery::Full,
+            Delivery::Recent => engine::Delivery::Recent,
+            Delivery::Change => engine::Delivery::Change,
+            Delivery::No => engine::Delivery::No,
+        };
         Self { delivery, ..self }
     }
 
@@ -192,7 +139,7 @@ impl Spec {
         Self { context: Some(name.into()), ..self }
     }
 
-    /// Gives each instance an EPL query over its own events, whose rows go to `on_row`.
+    /// Gives each instance an EPL query over its own events, whose rows go to [`on_row`](crate::Eventlet::on_row).
     #[track_caller]
     pub fn query(mut self, name: impl Into<String>, epl: impl Into<String>) -> Self {
         self.queries.push((name.into(), Given::new(epl)));

@@ -12,8 +12,17 @@ pub type Event<'a> = Object<'a>;
 
 /// Named values: an event, a nested object, or a row of a table.
 ///
-/// The typed getters give `None` for a field that is absent or has another type.
-#[derive(Clone, Copy, Debug)]
+/// The typed getters give `None` for a field that is absent or has another type. It
+/// displays as JSON.
+///
+/// ```
+/// # fn hook(event: eventlets::Event<'_>) -> Option<f64> {
+/// let speed = event.f64("SOG")?;
+/// let latitude = event.get("position")?.as_object()?.f64("lat")?;
+/// # None
+/// # }
+/// ```
+#[derive(Clone, Copy)]
 pub struct Object<'a>(pub(crate) Fields<'a>);
 
 impl<'a> Object<'a> {
@@ -53,9 +62,25 @@ impl<'a> Object<'a> {
     }
 
     /// Copies the fields into a type of your own. This is several times slower than the getters.
+    ///
+    /// # Errors
+    ///
+    /// If they do not fit that type.
     #[track_caller]
     pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
         Value(model::Value::Object(self.0)).parse()
+    }
+}
+
+impl fmt::Display for Object<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&model::Value::Object(self.0), f)
+    }
+}
+
+impl fmt::Debug for Object<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -66,7 +91,7 @@ impl Serialize for Object<'_> {
 }
 
 /// A JSON value. It displays as JSON.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Value<'a>(pub(crate) model::Value<'a>);
 
 impl<'a> Value<'a> {
@@ -75,7 +100,7 @@ impl<'a> Value<'a> {
         matches!(self.0, model::Value::Null)
     }
 
-    /// Text.
+    /// The text, if it is text. A number is not.
     #[inline]
     pub fn as_str(self) -> Option<&'a str> {
         self.0.as_text()
@@ -116,6 +141,10 @@ impl<'a> Value<'a> {
     }
 
     /// Copies the value into a type of your own.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit that type.
     #[track_caller]
     pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
         match serde_json::from_str(&self.to_string()) {
@@ -128,6 +157,12 @@ impl<'a> Value<'a> {
 impl fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -153,11 +188,11 @@ impl Serialize for Value<'_> {
 
 /// An instance's key. It serializes as the creating event gave it: an array for a compound key,
 /// and `null` for an eventlet without one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Key<'a>(pub(crate) model::Key<'a>);
 
 impl<'a> Key<'a> {
-    /// The canonical text of the key, or of the first part of a compound one.
+    /// The canonical text of the key, or of the first part of a compound one. Empty if there is no key.
     pub fn text(self) -> Cow<'a, str> {
         self.texts().next().unwrap_or_default()
     }
@@ -165,6 +200,12 @@ impl<'a> Key<'a> {
     /// The canonical text of each part.
     pub fn texts(self) -> impl Iterator<Item = Cow<'a, str>> {
         self.0.parts().map(|part| part.text)
+    }
+}
+
+impl fmt::Debug for Key<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
     }
 }
 

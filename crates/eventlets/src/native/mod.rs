@@ -4,23 +4,22 @@
 //! journal of the hooks since.
 
 mod function;
-mod stored;
+mod panics;
+pub(crate) mod stored;
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::marker::PhantomData;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Journal, Logic, Program, Prototype, Slot, StateOutline, Watch,
     Watched,
 };
 use eventlets_model::time::format_duration;
-use eventlets_model::{Diagnostic, Millis, Place, prefetch};
+use eventlets_model::{Diagnostic, Millis, prefetch};
 
-use crate::{Context, Error, Eventlet, Object};
-pub use stored::OldState;
+use crate::{Context, Eventlet, Expiry, Object, Removal};
+use panics::{catch_panics_quietly, catching};
 
 /// State that serializes to more than this is journaled.
 const MAX_CLONED_BYTES: usize = 1024;
@@ -249,11 +248,6 @@ impl Runner {
     }
 }
 
-thread_local! {
-    static IS_IN_HOOK: Cell<bool> = const { Cell::new(false) };
-    static PANIC_PLACE: RefCell<Option<Place>> = const { RefCell::new(None) };
-}
-
 #[inline(always)]
 fn run_hook<E: Eventlet>(
     state: &mut E,
@@ -261,40 +255,16 @@ fn run_hook<E: Eventlet>(
     inner: &mut HookContext<'_>,
     scratch: &mut Scratch,
 ) -> Result<(), Failure> {
-    let ctx = &mut Context { inner, scratch };
-    catching(|| match hook {
-        Hook::Instantiation => state.on_instantiation(ctx),
-        Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
-        Hook::Row(row) => state.on_row(Object(row.fields()), ctx),
-        Hook::Until(_) => Ok(()),
-        Hook::Timer(name) => state.on_timer(name, ctx),
-        Hook::Expiration(reason) => state.on_expiration(reason, ctx),
-        Hook::Remove(reason) => state.on_remove(reason, ctx),
+    catching(|| {
+        let ctx = &mut Context { inner: inner.reborrow(), scratch };
+        match hook {
+            Hook::Instantiation => state.on_instantiation(ctx),
+            Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
+            Hook::Row(row) => state.on_row(Object(row.fields()), ctx),
+            Hook::Until(_) => Ok(()),
+            Hook::Timer(name) => state.on_timer(name, ctx),
+            Hook::Expiration(reason) => state.on_expiration(Expiry::of(reason), ctx),
+            Hook::Remove(reason) => state.on_remove(Removal::of(reason), ctx),
+        }
     })
-}
-
-#[inline(always)]
-fn catching<T>(hook: impl FnOnce() -> crate::Result<T>) -> Result<T, Failure> {
-    IS_IN_HOOK.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(hook));
-    IS_IN_HOOK.set(false);
-    result.map_err(explain_panic)?.map_err(|Error(failure)| failure)
-}
-
-#[cold]
-fn explain_panic(payload: Box<dyn std::any::Any + Send>) -> Failure {
-    let message =
-        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-    Diagnostic::at(PANIC_PLACE.take(), format!("panicked: {}", message.unwrap_or("with no message"))).into()
-}
-
-/// A panic in a hook becomes a dead letter, so it is not printed as well.
-fn catch_panics_quietly() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if IS_IN_HOOK.get() { PANIC_PLACE.set(info.location().map(Error::place)) } else { previous(info) }
-        }));
-    });
 }

@@ -6,38 +6,23 @@ use std::marker::PhantomData;
 use std::sync::LazyLock;
 
 use ciborium::Value;
-use eventlets_model::{Diagnostic, Number, json};
+use eventlets_model::{Number, json};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Error, Eventlet, Result};
+use crate::{Eventlet, OldState, Result};
 
 const MARK: u8 = b'R';
 
 /// Beyond this a state could be written, but would overflow the stack when read.
 const MAX_DEPTH: usize = 2048;
 
-/// An instance's state as an earlier version of its eventlet left it.
-#[derive(Clone, Copy, Debug)]
-pub struct OldState<'a>(&'a [u8]);
-
-impl OldState<'_> {
-    /// Reads it into a type with the fields that it had.
-    #[track_caller]
-    pub fn read<T: DeserializeOwned>(self) -> Result<T> {
-        match restore(self.0) {
-            Ok(state) => Ok(state),
-            Err(cause) => Err(Error::new(cause)),
-        }
-    }
-}
-
 pub(super) fn save(state: &impl Serialize, out: &mut Vec<u8>) -> std::result::Result<(), String> {
     out.push(MARK);
     ciborium::into_writer(state, out).map_err(|error| format!("cannot store the state: {error}"))
 }
 
-pub(super) fn restore<T: DeserializeOwned>(stored: &[u8]) -> std::result::Result<T, String> {
+pub(crate) fn restore<T: DeserializeOwned>(stored: &[u8]) -> std::result::Result<T, String> {
     let cbor = stored.strip_prefix(&[MARK]).ok_or("its state is that of an eventlet in another language")?;
     ciborium::de::from_reader_with_recursion_limit(cbor, MAX_DEPTH).map_err(|error| {
         let path = ciborium::de::from_reader_with_recursion_limit::<FailingPath<T>, _>(cbor, MAX_DEPTH);
@@ -87,11 +72,9 @@ pub(super) fn upgrade<E: Eventlet>(stored: &[u8], migrates: bool) -> Result<E> {
             None => Ok(state),
         }
     };
-    read_whole().or_else(|cause: String| {
-        let migrated = migrates.then(|| E::migrate(OldState(stored))).flatten();
-        migrated.unwrap_or_else(|| {
-            Err(Error(Diagnostic::new(format!("{cause}; Eventlet::migrate can convert it")).into()))
-        })
+    read_whole().or_else(|misfit: String| {
+        let old = OldState { stored, misfit: &misfit };
+        if migrates { E::migrate(old) } else { Err(old.refusal()) }
     })
 }
 

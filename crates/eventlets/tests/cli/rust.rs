@@ -61,6 +61,9 @@ impl Eventlet for Tour {
     fn on_event(&mut self, event: Event, ctx: &mut Context) -> Result {
         std::thread::sleep(Duration::from_millis(event.i64("sleep").unwrap_or(0) as u64));
         let row = ctx.lookup("names", ctx.key().text())?;
+        let by_others = [ctx.lookup("names", event.get("a"))?, ctx.lookup("names", 1.0)?];
+        assert_eq!(json!(by_others), json!([row, row]));
+        assert!(ctx.lookup("names", ctx.key())?.is_none() && ctx.lookup("names", "1.0")?.is_none());
         ctx.publish(
             "Seen",
             json!({ "what": [ctx.key(), row, event.get("c")], "type": "lost", "time": "kept" }),
@@ -72,7 +75,7 @@ impl Eventlet for Tour {
     }
 
     fn on_expiration(&mut self, reason: Expiry, ctx: &mut Context) -> Result {
-        ctx.publish("Seen", json!({ "what": reason.as_str() }))
+        ctx.publish("Seen", json!({ "what": reason }))
     }
 }
 

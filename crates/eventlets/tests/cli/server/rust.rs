@@ -44,9 +44,13 @@ impl Eventlet for Renamed {
         spec()
     }
 
-    fn migrate(old: OldState) -> Option<Result<Self>> {
+    fn migrate(old: OldState) -> Result<Self> {
         let migrates = std::env::var("ARGUMENTS").unwrap().starts_with("migrating");
-        migrates.then(|| old.read().map(|Counter { count }| Self { total: 100 * count }))
+        if migrates {
+            old.read().map(|Counter { count }| Self { total: 100 * count })
+        } else {
+            Err(old.refusal())
+        }
     }
 }
 

@@ -254,11 +254,11 @@ fn the_library_opens_keys_and_events_of_format_1() {
     let selector = subscriber.selector("id = 7 AND v > 2").unwrap();
     for sealed in [stored, publisher.seal(&event).unwrap()] {
         assert_eq!(folder.call(&["filter", &selector], &sealed).exits(0).rows().len(), 1);
-        assert_eq!(subscriber.unseal(&sealed).unwrap(), event);
-        assert!(subscriber.unseal(&sealed).unwrap_err().to_string().contains("replay"));
+        assert_eq!(subscriber.unseal::<serde_json::Value>(&sealed).unwrap(), event);
+        assert!(subscriber.unseal::<serde_json::Value>(&sealed).unwrap_err().to_string().contains("replay"));
     }
     let message = publisher.seal_message(&event).unwrap();
     assert_eq!(subscriber.subjects("").unwrap()[0], [Some(message.parts[0].clone())]);
-    assert_eq!(subscriber.unseal_message(&message).unwrap(), event);
+    assert_eq!(subscriber.unseal_message::<serde_json::Value>(&message).unwrap(), event);
     folder.run("keys list authority", "").exits(0).says("2 members in epoch 1");
 }
