@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use eventlets_expr::Filter;
+use eventlets_model::time::wall_time;
 use eventlets_model::{Block, Typing, json};
 use fastrand::Rng;
 
