@@ -3,16 +3,12 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Read};
 use std::net::IpAddr;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
+use eventlets_connect::http_tls;
 use eventlets_model::excerpt;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde::de::DeserializeOwned;
 use ureq::http::{self, HeaderValue, Method, Response, Uri, header};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, AsSendBody, Body, Error};
 
 use crate::args::{DEFAULT_SERVER, Remote};
@@ -60,7 +56,7 @@ impl Server {
             terminal::warning(format_args!("the token goes to {url} unencrypted; use https://"));
         }
         let config = Agent::config_builder()
-            .tls_config(tls(remote.ca_file.as_deref())?)
+            .tls_config(http_tls(remote.ca_file.as_deref())?)
             // By default, any proxy variable would capture every scheme and host, loopback included.
             .proxy(None)
             .max_redirects(0)
@@ -281,19 +277,4 @@ fn authorization() -> Result<Option<HeaderValue>, String> {
         .map_err(|_| format!("{TOKEN_VARIABLE} holds a control character"))?;
     value.set_sensitive(true);
     Ok(Some(value))
-}
-
-fn tls(ca_file: Option<&Path>) -> Result<TlsConfig, String> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but spares the build aws-lc")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let roots = ca_file.map_or(Ok(RootCerts::WebPki), read_roots)?;
-    Ok(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build())
-}
-
-fn read_roots(path: &Path) -> Result<RootCerts, String> {
-    let pem = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    match CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>().as_deref() {
-        Ok([]) | Err(_) => Err(format!("{} holds no certificate in PEM", path.display())),
-        Ok(certificates) => Ok(certificates.iter().map(|der| Certificate::from_der(der).to_owned()).into()),
-    }
 }

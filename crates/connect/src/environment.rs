@@ -20,10 +20,6 @@ impl Environment<'_> {
             Some(value) => Ok(value.to_owned()),
         }
     }
-
-    pub fn certificates(&self, file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-        certificates(&self.folder.join(file))
-    }
 }
 
 pub(crate) fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

@@ -11,7 +11,7 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Error};
 
-use crate::environment::Environment;
+use crate::environment::{Environment, certificates};
 
 /// Why one attempt failed. It quotes neither the URL nor the response, which may echo a secret.
 pub(crate) struct Failure {
@@ -26,15 +26,8 @@ pub(crate) fn agent(
     ca_file: Option<&Path>,
     environment: &Environment<'_>,
 ) -> Result<Agent, String> {
-    let roots = match ca_file {
-        None => RootCerts::WebPki,
-        Some(file) => {
-            environment.certificates(file)?.iter().map(|der| Certificate::from_der(der).to_owned()).into()
-        }
-    };
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography()).root_certs(roots);
     let config = Agent::config_builder()
-        .tls_config(tls.build())
+        .tls_config(http_tls(ca_file.map(|file| environment.folder.join(file)).as_deref())?)
         // By default, any proxy variable would capture every scheme and host, loopback included.
         .proxy(None)
         .max_redirects(0)
@@ -45,6 +38,26 @@ pub(crate) fn agent(
         .output_buffer_size(32 << 10)
         .user_agent(concat!("eventlets/", env!("CARGO_PKG_VERSION")));
     Ok(config.build().into())
+}
+
+/// Trusts the authorities in `ca_file`, or else the public ones.
+pub fn http_tls(ca_file: Option<&Path>) -> Result<TlsConfig, String> {
+    let roots = match ca_file {
+        None => RootCerts::WebPki,
+        Some(file) => certificates(file)?.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
+    };
+    Ok(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography()).root_certs(roots).build())
+}
+
+/// Likewise for protocols other than HTTP.
+#[cfg(any(feature = "broker-tls", feature = "postgres"))]
+pub(crate) fn trusted_roots(ca_file: Option<&Path>) -> Result<rustls::RootCertStore, String> {
+    let mut roots = rustls::RootCertStore::empty();
+    match ca_file {
+        Some(file) => _ = roots.add_parsable_certificates(certificates(file)?),
+        None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
+    }
+    Ok(roots)
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but spares the build aws-lc")]

@@ -23,6 +23,7 @@ pub use allowed::check_address;
 pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet, Routes};
 pub use callback::{call_back, check_callback};
 pub use connections::Connections;
+pub use http::http_tls;
 pub use mail::{Letter, check_mailbox};
 pub use outbound::{Exchange, Outbound, fill_url};
 pub use recorded::Recorded;

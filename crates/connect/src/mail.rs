@@ -54,7 +54,7 @@ impl Mailer {
         let mut parameters = TlsParameters::builder(relay.host.clone());
         if let Some(file) = &relay.ca_file {
             parameters = parameters.certificate_store(CertificateStore::None);
-            for der in environment.certificates(file)? {
+            for der in crate::environment::certificates(&environment.folder.join(file))? {
                 parameters = parameters.add_root_certificate(
                     Certificate::from_der(der.to_vec()).map_err(|error| error.to_string())?,
                 );

@@ -4,14 +4,14 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use eventlets_model::time::format_duration;
+use rustls::ClientConfig;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
 use tokio::runtime::Handle;
 
 use super::Tls;
 use crate::environment::certificates;
-use crate::http::cryptography;
+use crate::http::{cryptography, trusted_roots};
 
 /// `None` if the time ran out.
 pub(super) fn within<T>(patience: Duration, work: impl Future<Output = T>) -> Option<T> {
@@ -38,11 +38,7 @@ pub(super) fn failed<E: Display>(action: &str) -> impl Fn(E) -> String {
 impl Tls {
     /// The files are read for each connection, so that renewed ones take no restart.
     pub(super) fn config(&self) -> Result<ClientConfig, String> {
-        let mut roots = RootCertStore::empty();
-        match &self.ca_file {
-            Some(file) => _ = roots.add_parsable_certificates(certificates(file)?),
-            None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-        }
+        let roots = trusted_roots(self.ca_file.as_deref())?;
         let builder =
             ClientConfig::builder_with_provider(cryptography()).with_safe_default_protocol_versions();
         let builder = builder.map_err(failed("set up TLS"))?.with_root_certificates(roots);

@@ -1,6 +1,5 @@
 //! Checks a database's certificate as far as `sslmode` asks.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -13,17 +12,15 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::{Address, Verify};
 use crate::environment::Environment;
+use crate::http::{cryptography, trusted_roots};
 
 pub(super) fn connector(
     address: &Address,
     environment: &Environment<'_>,
 ) -> Result<MakeRustlsConnect, String> {
-    let mut roots = RootCertStore::empty();
-    match &address.root_file {
-        Some(file) => _ = roots.add_parsable_certificates(environment.certificates(Path::new(file))?),
-        None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-    }
-    let provider = crate::http::cryptography();
+    let root_file = address.root_file.as_ref().map(|file| environment.folder.join(file));
+    let roots = trusted_roots(root_file.as_deref())?;
+    let provider = cryptography();
     let verifier =
         Verifier { verify: address.verify, roots, algorithms: provider.signature_verification_algorithms };
     let mut config = ClientConfig::builder_with_provider(provider)
