@@ -1,9 +1,10 @@
 //! Asks the owner of a partition about its state, over plain NATS. A query changes nothing, so a lost one is repeated.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use eventlets_engine::{Standing, Stats};
+use eventlets_engine::{Engine, Standing, Stats};
 use eventlets_model::KeyBuf;
 use eventlets_node::{Id, InstanceSearch, LetterSearch, decode, encoded};
 use futures_util::StreamExt;
@@ -67,6 +68,19 @@ pub struct Reading {
     pub name: String,
     pub stats: Stats,
     pub standing: Standing,
+}
+
+impl Reading {
+    /// One for each of the engine's eventlets, with the counts `carried` over from earlier versions.
+    pub fn all_of(engine: &Engine, carried: &HashMap<String, Stats>) -> Vec<Self> {
+        let all = engine.app().prototypes().iter().zip(engine.stats()).zip(engine.standings());
+        all.map(|((prototype, stats), standing)| {
+            let mut total = carried.get(&prototype.name).cloned().unwrap_or_default();
+            total.absorb(stats);
+            Self { name: prototype.name.clone(), stats: total, standing }
+        })
+        .collect()
+    }
 }
 
 impl Session {

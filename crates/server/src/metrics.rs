@@ -132,14 +132,7 @@ impl EventletMetrics {
 }
 
 pub(crate) fn readings(driver: &Driver) -> Vec<Reading> {
-    let engine = driver.node.engine();
-    let all = engine.app().prototypes().iter().zip(engine.stats()).zip(engine.standings());
-    all.map(|((prototype, stats), standing)| {
-        let mut total = driver.metrics.carried.get(&prototype.name).cloned().unwrap_or_default();
-        total.absorb(stats);
-        Reading { name: prototype.name.clone(), stats: total, standing }
-    })
-    .collect()
+    Reading::all_of(driver.node.engine(), &driver.metrics.carried)
 }
 
 fn of_eventlets(readings: &[Reading], held_bytes: usize) -> Registry {

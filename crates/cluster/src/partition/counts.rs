@@ -26,17 +26,9 @@ impl Counts {
 
     /// Of the eventlets that have had anything.
     pub fn readings(&self, engine: &Engine) -> Vec<Reading> {
-        let all = engine.app().prototypes().iter().zip(engine.stats()).zip(engine.standings());
-        all.filter_map(|((prototype, stats), standing)| {
-            let mut total = self.carried.get(&prototype.name).cloned().unwrap_or_default();
-            total.absorb(stats);
-            (total != Stats::default() || standing != Default::default()).then(|| Reading {
-                name: prototype.name.clone(),
-                stats: total,
-                standing,
-            })
-        })
-        .collect()
+        let mut all = Reading::all_of(engine, &self.carried);
+        all.retain(|it| it.stats != Stats::default() || it.standing != Default::default());
+        all
     }
 
     /// Names those that have had events since the last call.
