@@ -27,10 +27,7 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
         eventlets: Vec::new(),
     };
     let mut contexts = Contexts {
-        root_types: types
-            .objects()
-            .map(|name| RootType { name: name.get_ref().clone(), attributes: types.leaves(name.get_ref()) })
-            .collect(),
+        root_types: Vec::new(),
         doubts: ambiguities(file),
         contexts: vec![root],
         by_name: names(file, &types)?,
@@ -43,6 +40,11 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
         };
         contexts.contexts.push(context(file, name, &types, functions).map_err(within)?);
     }
+    // Only now, since types that are beyond the limits take longest to list.
+    contexts.root_types = types
+        .objects()
+        .map(|name| RootType { name: name.get_ref().clone(), attributes: types.leaves(name.get_ref()) })
+        .collect();
     contexts.producers = Producers::of(file, &contexts, tables)?;
     Ok(contexts)
 }

@@ -139,7 +139,8 @@ pub(crate) fn can_all_hold(constraints: &[&Constraint], and_not: Option<&Constra
                 && excluded.is_none_or(|it| !it.is_met_by(Some(&sample)))
         })
     };
-    constraints.iter().copied().chain(and_not).all(|it| is_satisfiable(it.attribute))
+    let attributes: BTreeSet<_> = constraints.iter().copied().chain(and_not).map(|it| it.attribute).collect();
+    attributes.into_iter().all(is_satisfiable)
 }
 
 impl<'a> Meeting<'a> {

@@ -9,6 +9,9 @@ use crate::datum::Datum;
 use crate::model::{self, Concept};
 use crate::tree::{Constraint, MAX_PARTIES, Party};
 
+/// Whether they can all hold is worked out anew for each, and against all the others.
+const MAX_COMPARISONS: usize = 64;
+
 /// The other attributes of an action's event.
 const RESERVED: [&str; 5] = ["type", "time", "policy", "action", "facts"];
 
@@ -195,6 +198,12 @@ impl<'a> Parser<'a> {
         let constraint = Constraint { attribute, comparison, value, text };
         self.doubts.extend(doubt(concept, &constraint).map(|message| literal.token.error(message)));
         let constraints = &mut self.parties[party].constraints;
+        if constraints.len() == MAX_COMPARISONS {
+            return Err(word.error(format!(
+                "one {} can have at most {MAX_COMPARISONS} comparisons of its attributes",
+                concept.name
+            )));
+        }
         let could_hold = can_all_hold(&Vec::from_iter(&*constraints), None);
         constraints.push(constraint);
         if could_hold && !can_all_hold(&Vec::from_iter(&*constraints), None) {

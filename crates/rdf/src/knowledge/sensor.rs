@@ -151,8 +151,10 @@ pub(super) fn all(graph: &Graph, templates: &mut Vec<BlankNode>) -> Result<Vec<S
     let [observes, property_of] = [&OBSERVES[..], &PROPERTY_OF].map(|names| graph.implying(plain(names)));
     let mut nodes = [graph.instances("sosa:Sensor"), graph.instances("oldssn:Sensor")].concat();
     for (predicate, is_back) in observes.iter().chain(&plain(&["ev:filter", "ev:mapping", "ev:producer"])) {
-        for quad in graph.0.quads_for_predicate(predicate) {
-            let node = if *is_back { quad.object.into_owned() } else { quad.subject.into_owned().into() };
+        let quads = graph.0.quads_for_predicate(predicate);
+        let described = quads.map(|quad| if *is_back { quad.object } else { quad.subject.into() });
+        // Each only once, as looking at one takes as long as it has triples.
+        for node in hashbrown::HashSet::<_>::from_iter(described).into_iter().map(|node| node.into_owned()) {
             let members = NamedNode::try_from(node.clone()).map(|class| graph.instances(class.as_str()));
             let members = members.unwrap_or_default();
             let is_class = !members.is_empty() || !graph.objects(&node, "rdfs:subClassOf").is_empty();

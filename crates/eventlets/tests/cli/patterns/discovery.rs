@@ -57,6 +57,8 @@ fn a_wrong_description_is_refused_at_its_place() {
             "k.ttl:2:2: the sensor <fridge> has an ev:filter that cannot be read",
         ),
         (format!("{PREFIXES}<a> ev:mapping _:m . _:m <p> _:m ."), "beyond the limits"),
+        // This would take many minutes if each mapping made it look at all the others.
+        (format!("{PREFIXES}<a> ev:mapping [] {} .", ", []".repeat(10_000)), "beyond the limits"),
         (format!("{PREFIXES}<a> ev:producer <file:///x> ."), "no http or https address"),
         (ONTOLOGY.replace("</owl:Class>", "</owl:Clas>"), "k.ttl:5:"),
         (ONTOLOGY.replace("</rdf:RDF>", ""), "k.ttl:"),

@@ -68,6 +68,18 @@ fn mistakes_are_told_in_plain_words_at_their_place() {
 }
 
 #[test]
+fn the_comparisons_of_a_party_are_bounded() {
+    let policy = |count: usize| {
+        let comparisons = Vec::from_iter((0..count).map(|n| format!("pulse > {n}")));
+        format!("IF patient with attribute {} THEN go", comparisons.join(", "))
+    };
+    let model = "[concepts.patient]\nkey = 'id'\ndynamic.pulse = {}";
+    let input = events([(0, r#""id":1,"pulse":63"#), (0, r#""id":2,"pulse":64"#)]);
+    assert_eq!(run(model, &policy(64), &input).exits(0).column("action"), json!(["go"]));
+    run(model, &policy(1200), "").exits(2).says("at most 64 comparisons");
+}
+
+#[test]
 fn no_part_of_a_policy_makes_it_panic() {
     let text = visitors().read("app/visitors.dpl");
     let words: Vec<_> = text.split_whitespace().collect();
