@@ -164,6 +164,19 @@ impl Block {
     }
 }
 
+/// XPath follows these links without looking.
+fn is_nested(nodes: &[TreeNode]) -> bool {
+    (0..).zip(nodes).all(|(id, node)| match id {
+        0 => node.end as usize == nodes.len(),
+        _ => node.parent < id && id < node.end && node.end <= nodes[node.parent as usize].end,
+    })
+}
+
+fn is_integer(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 struct Reader<'r, 'a>(&'r mut &'a [u8]);
 
 impl<'a> Reader<'_, 'a> {
@@ -183,7 +196,7 @@ impl<'a> Reader<'_, 'a> {
                 let (parent, end) = (self.count()? as u32, self.count()? as u32);
                 draft.block.tree.push(TreeNode { kind, name, value, parent, end });
             }
-            draft.finish();
+            is_nested(&draft.block.tree[draft.tree_start..]).then(|| draft.finish())?;
         }
         block.stamp_last(time, Origin::default());
         Some(())
@@ -213,7 +226,7 @@ impl<'a> Reader<'_, 'a> {
             [tag @ (1 | 2)] => draft.bool(name, tag == 2),
             [3] => draft.number(name, Number::Int(i64::from_le_bytes(self.take()?))),
             [4] => draft.number(name, Number::Float(f64::from_le_bytes(self.take()?))),
-            [5] => draft.number(name, Number::Big(self.text()?)),
+            [5] => draft.number(name, Number::Big(self.text().filter(|text| is_integer(text))?)),
             [6] => draft.text(name, self.text()?),
             [7] => {
                 (0..self.count()?).try_for_each(|_| self.value(draft, Name::default(), depth + 1))?;
@@ -277,6 +290,20 @@ mod tests {
             for len in 0..stored.bytes.len() {
                 assert!(Block::default().push_stored(&mut &stored.bytes[..len]).is_err());
             }
+        }
+    }
+
+    #[test]
+    fn a_tree_or_a_number_that_cannot_be_is_refused() {
+        let opens = |fields: &[u8], tree: &[[u8; 2]]| {
+            let nodes = tree.iter().flat_map(|&[parent, end]| [1, 0, 0, parent, end]);
+            let bytes = [&[HAS_FIELDS, 0], fields, &[tree.len() as u8], &Vec::from_iter(nodes)].concat();
+            Block::default().push_stored(&mut &bytes[..]).is_ok()
+        };
+        assert!(opens(&[1, 0, 5, 2, b'-', b'1'], &[[0, 2], [0, 2]]));
+        assert!(!opens(&[1, 0, 5, 1, b'-'], &[]));
+        for tree in [[[0, 3], [0, 2]], [[0, 2], [1, 2]], [[0, 2], [0, 1]], [[0, 2], [0, 3]]] {
+            assert!(!opens(&[0], &tree), "{tree:?}");
         }
     }
 }
