@@ -168,11 +168,13 @@ impl Population {
         if let Some(extras) = extras {
             self.extras.put(slot, extras);
         }
-        match from {
-            _ if state.is_empty() => {}
-            Some((lineage, migrates)) => self.take_over(slot, state, lineage, migrates, world)?,
-            None => self.logic.restore(slot, state).map_err(|failure| failure.to_string())?,
+        match from.filter(|_| !state.is_empty()) {
+            _ if !self.has_state(slot) => Ok(()),
+            Some((lineage, migrates)) => self.take_over(slot, state, lineage, migrates, world),
+            None => self.logic.restore(slot, state).map_err(|failure| failure.to_string()),
         }
+        // No hook may find a slot that the logic has not filled.
+        .inspect_err(|_| self.leave_to_shelf(slot))?;
         self.reschedule(slot, world);
         Ok(slot)
     }
@@ -352,6 +354,10 @@ impl Population {
         if self.has_state(slot) {
             self.logic.discard(slot);
         }
+        self.leave_to_shelf(slot);
+    }
+
+    fn leave_to_shelf(&mut self, slot: Slot) {
         self.unschedule(slot);
         self.extras.take(slot);
         self.instances.evict(slot);

@@ -110,7 +110,8 @@ impl Logic for ScriptLogic {
     }
 
     fn restore(&mut self, slot: Slot, state: &[u8]) -> Result<(), Failure> {
-        let packed = open(state).ok_or_else(|| Diagnostic::new("its state is not that of a script"))?;
+        let packed =
+            open(state).ok_or_else(|| Diagnostic::new("its state is damaged, or not that of a script"))?;
         if self.states.len() <= slot as usize {
             self.states.resize_with(slot as usize + 1, State::default);
         }

@@ -114,7 +114,7 @@ impl Runner {
         let explain = |thrown| self.realm.explain_thrown(thrown, "");
         let plain = |stored: &[u8]| {
             let packed = open(stored)
-                .ok_or_else(|| Diagnostic::new("its state is that of an eventlet in another language, or of one with queries or a pattern as `until` (then declare `static queries = {}`)"))?;
+                .ok_or_else(|| Diagnostic::new("its state is damaged, or that of an eventlet in another language, or of one with queries or a pattern as `until` (then declare `static queries = {}`)"))?;
             let object = converter.prototype_of(crate::convert::Builtin::Object);
             unpack(converter, &Default::default(), object, packed).map_err(explain)
         };

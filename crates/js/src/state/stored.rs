@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use eventlets_model::time::{INSTANTS, format_instant};
-use eventlets_model::{Number, json};
+use eventlets_model::{MAX_DEPTH, Number, json};
 
 use super::{END_OF_FIELDS, Names, SPELLED_OUT, tag};
 
@@ -18,9 +18,10 @@ pub(crate) fn store(packed: &[u8], names: &Names, out: &mut Vec<u8>) -> Option<(
     Speller { bytes: Bytes(packed), names, out }.fields()
 }
 
-/// The packed bytes of a stored state. `None` if it is of another language.
+/// The packed bytes of a stored state. `None` if it is of another language, or damaged.
 pub(crate) fn open(stored: &[u8]) -> Option<&[u8]> {
-    stored.strip_prefix(&[MARK])
+    let packed = stored.strip_prefix(&[MARK])?;
+    Checker { bytes: Bytes(packed), objects: 0 }.fields(0).map(|()| packed)
 }
 
 /// Writes a stored state as `publish` would.
@@ -42,6 +43,53 @@ impl<'a> Bytes<'a> {
     fn text(&mut self) -> Option<&'a [u8]> {
         let length = self.length()?;
         self.0.split_off(..length)
+    }
+}
+
+/// Finds whether the packer can have written it, which unpacking relies on.
+struct Checker<'a> {
+    bytes: Bytes<'a>,
+    objects: usize,
+}
+
+impl Checker<'_> {
+    fn fields(&mut self, depth: usize) -> Option<()> {
+        loop {
+            match u16::from_le_bytes(self.bytes.take()?) {
+                END_OF_FIELDS => return Some(()),
+                SPELLED_OUT => self.bytes.text().and_then(|_| self.value(depth))?,
+                _ => return None,
+            }
+        }
+    }
+
+    fn value(&mut self, depth: usize) -> Option<()> {
+        match self.bytes.take()? {
+            [tag::UNDEFINED | tag::NULL | tag::FALSE | tag::TRUE] => Some(()),
+            [tag::INT] => self.bytes.take::<4>().map(drop),
+            [tag::FLOAT] => self.bytes.take::<8>().map(drop),
+            [tag::STRING] => self.bytes.text().map(drop),
+            [tag::BIG_INT] => {
+                let text = self.bytes.text()?;
+                let digits = text.strip_prefix(b"-").unwrap_or(text);
+                (!digits.is_empty() && digits.iter().all(u8::is_ascii_digit)).then_some(())
+            }
+            [tag::AGAIN] => (self.bytes.length()? < self.objects).then_some(()),
+            [tag] if depth <= MAX_DEPTH => self.object(tag, depth + 1).map(|()| self.objects += 1),
+            _ => None,
+        }
+    }
+
+    fn object(&mut self, tag: u8, depth: usize) -> Option<()> {
+        match tag {
+            tag::OBJECT | tag::BARE_OBJECT => self.fields(depth),
+            tag::DATE => self.bytes.take::<8>().map(drop),
+            tag::ARRAY | tag::MAP | tag::SET => {
+                let items = self.bytes.length().filter(|items| tag != tag::MAP || items % 2 == 0)?;
+                (0..items).try_for_each(|_| self.value(depth))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -179,5 +227,25 @@ impl Shower<'_> {
         }
         json::close(self.out, b'}');
         Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_state_is_refused() {
+        let state = |value: &[u8]| {
+            [&[MARK][..], &SPELLED_OUT.to_le_bytes(), &[0; 4], value, &END_OF_FIELDS.to_le_bytes()].concat()
+        };
+        let nested = |depth| [[tag::ARRAY, 1, 0, 0, 0].repeat(depth), vec![tag::NULL]].concat();
+        let whole = state(&nested(MAX_DEPTH));
+        assert!(open(&whole).is_some());
+        assert!((0..whole.len()).all(|length| open(&whole[..length]).is_none()));
+        for value in [&nested(100_000)[..], &[tag::AGAIN, 0, 0, 0, 0], &[tag::BIG_INT, 0, 0, 0, 0], &[99]] {
+            assert_eq!(open(&state(value)), None);
+        }
+        assert_eq!(open(&[MARK, 7, 0, tag::NULL, 0xff, 0xff]), None);
     }
 }

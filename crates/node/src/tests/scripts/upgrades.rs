@@ -1,5 +1,7 @@
 //! The rules by which a new version takes over an instance's fields.
 
+use eventlets_engine::{Engine, Lineage};
+
 use super::bench::{Bench, Upset, with_each_upset};
 
 const COUNTER: &str = "count = 0; onEvent({ n }) { this.count += n; }";
@@ -87,4 +89,19 @@ fn a_field_that_was_added_sleeps_through_a_rollback() {
         bench.deploy(later).unwrap();
         assert_eq!(bench.state(), r#"{"count":6,"last":5}"#);
     });
+}
+
+#[test]
+fn an_instance_whose_state_is_missing_or_damaged_is_refused() {
+    let app = Bench::new(COUNTER, Upset::Never).node.engine().app().clone();
+    let lineage = Lineage::of(&app.prototypes()[0]);
+    let mut engine = Engine::new(app, Default::default(), &Default::default()).unwrap();
+    let mut vet = |state: &[u8]| {
+        let active = [1, 0, 0, 0, 0, state.len() as u8];
+        engine.vet(&lineage, false, "1", &[&active, state].concat())
+    };
+    for state in [&b""[..], b"J\xff", b"J\x07\0\x01\xff\xff"] {
+        assert!(vet(state).unwrap_err().contains("damaged"), "{state:?}");
+    }
+    assert_eq!(vet(&lineage.outline.initial), Ok(()));
 }
