@@ -55,4 +55,12 @@ mod tests {
         let zeros = vec![0; 16 << 20];
         assert_eq!(expand(&compress(zeros.clone())).map(|(plain, _)| plain), Some(zeros));
     }
+
+    #[test]
+    fn entries_that_are_compressed_twice_are_refused() {
+        let read = |body: &[u8]| crate::entry::Message::read_entries(body, 1, &mut Vec::new()).ok();
+        let once = compress(eventlets_node::encoded(&crate::entry::Entry::Tick).repeat(1000)).repeat(100);
+        assert_eq!(read(&once), Some(100_000));
+        assert_eq!(read(&compress(once)), None);
+    }
 }

@@ -209,14 +209,25 @@ impl Message {
             if compression::is_compressed(body) {
                 let plain;
                 (plain, body) = compression::expand(body).ok_or_else(|| unreadable(position))?;
-                bytes += Self::read_entries(&plain, position, entries)?;
+                // Nothing is compressed twice, which would multiply what a message can expand to.
+                let mut rest = &plain[..];
+                while !rest.is_empty() {
+                    rest = Self::read_entry(rest, position, entries)?;
+                }
+                bytes += plain.len();
             } else {
-                let (entry, rest) = postcard::take_from_bytes(body).map_err(|_| unreadable(position))?;
-                entries.push(entry);
+                let rest = Self::read_entry(body, position, entries)?;
                 (bytes, body) = (bytes + body.len() - rest.len(), rest);
             }
         }
         Ok(bytes)
+    }
+
+    /// Returns what follows it.
+    fn read_entry<'a>(body: &'a [u8], position: u64, entries: &mut Vec<Entry>) -> Result<&'a [u8]> {
+        let (entry, rest) = postcard::take_from_bytes(body).map_err(|_| unreadable(position))?;
+        entries.push(entry);
+        Ok(rest)
     }
 
     /// Each entry with the id of its first event.
