@@ -21,6 +21,8 @@ use std::io::Read;
 use std::path::Path;
 
 pub use args::Command;
+#[cfg(feature = "exercise")]
+pub use publish::exercise::exercise;
 
 /// What the commands need of the program around them.
 #[allow(clippy::type_complexity, reason = "aliases would hide the two signatures from the caller")]

@@ -14,6 +14,8 @@ mod compression;
 mod deploy;
 mod directory;
 mod entry;
+#[cfg(feature = "exercise")]
+pub mod exercise;
 mod history;
 mod intake;
 mod keeper;

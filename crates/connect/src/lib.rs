@@ -8,6 +8,8 @@ mod broker;
 mod callback;
 mod connections;
 mod environment;
+#[cfg(feature = "exercise")]
+mod exercise;
 mod http;
 mod json;
 mod mail;
@@ -23,6 +25,8 @@ pub use allowed::check_address;
 pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet, Routes};
 pub use callback::{call_back, check_callback};
 pub use connections::Connections;
+#[cfg(feature = "exercise")]
+pub use exercise::exercise;
 pub use http::http_tls;
 pub use mail::{Letter, check_mailbox};
 pub use outbound::{Exchange, Outbound, fill_url};

@@ -95,7 +95,7 @@ impl Bound {
         Ok(exchange)
     }
 
-    fn reply(&self, operation: Option<&str>, (status, body): (u16, Vec<u8>)) -> Result<String, Failure> {
+    pub fn reply(&self, operation: Option<&str>, (status, body): (u16, Vec<u8>)) -> Result<String, Failure> {
         match self.interface.as_deref() {
             Some(interface @ Interface::Soap(soap)) => {
                 soap.read(interface.find(operation).map_err(Failure::of_service)?, status, &body)

@@ -33,6 +33,8 @@ use eventlets_engine::App;
 use eventlets_model::time::wall_time;
 use eventlets_model::{Diagnostic, Millis};
 
+#[cfg(feature = "exercise")]
+pub use api::exercise;
 pub use eventlets_cluster::Connection;
 pub use eventlets_gate::{Tls, TokenSpec};
 pub use eventlets_node::{Clock, Files, REGISTRATIONS};

@@ -1,6 +1,8 @@
 //! `publish`.
 
 mod batches;
+#[cfg(feature = "exercise")]
+pub(crate) mod exercise;
 mod feed;
 mod layout;
 mod sealed;

@@ -9,6 +9,8 @@ mod espt;
 mod eventing;
 mod eventlets;
 mod events;
+#[cfg(feature = "exercise")]
+pub mod exercise;
 mod instances;
 mod intake;
 mod json;

@@ -9,13 +9,13 @@ const UNREADABLE: &str = "this is not a connection string like postgres://USER:P
                           `host=HOST user=USER`, or it has a setting that is not supported";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Verify {
+pub(crate) enum Verify {
     Nothing,
     Issuer,
     IssuerAndName,
 }
 
-pub(super) struct Address {
+pub(crate) struct Address {
     pub config: Config,
     pub verify: Verify,
     /// Without one, the public authorities are trusted.

@@ -1,6 +1,6 @@
 //! Tables in PostgreSQL.
 
-mod address;
+pub(crate) mod address;
 mod tls;
 
 use std::error::Error as _;

@@ -1,7 +1,7 @@
 //! Stream tasks for processes that other engines run, over REST.
 
 mod commands;
-mod soap;
+pub(super) mod soap;
 
 use axum::http::header;
 use axum::response::IntoResponse;

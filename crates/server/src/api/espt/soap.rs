@@ -26,7 +26,7 @@ const PARTS: [&str; 11] = [
     "Params",
 ];
 
-struct Request {
+pub(in crate::api) struct Request {
     operation: &'static str,
     name: String,
     id: String,
@@ -48,7 +48,7 @@ fn params(element: Element<'_, '_>) -> Result<Box<RawValue>, String> {
         .map_err(|error| error.to_string())
 }
 
-fn read(content: Element<'_, '_>) -> Result<Request, Fault> {
+pub(in crate::api) fn read(content: Element<'_, '_>) -> Result<Request, Fault> {
     let (called, wrong) = (content.tag_name().name(), |message| Fault(Blame::Sender, message));
     let operation = OPERATIONS.into_iter().find(|name| content.has_tag_name((SOAP_NAMESPACE, *name)));
     let operation = operation.ok_or_else(|| {
