@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -64,17 +64,22 @@ class Server:
         self.address = ""
         self.peak_bytes = 0
         self._was_killed = False
+        self._panic = ""
         self._log: deque[str] = deque(maxlen=30)
         self._is_up_or_gone = threading.Event()
         start = time.perf_counter()
         command = [*app.command("serve"), "--data", folder, "--listen", "127.0.0.1:0", *options]
         self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        self._on_spawn()
         self._log_reader = threading.Thread(target=self._read_log, daemon=True)
         self._log_reader.start()
         self._is_up_or_gone.wait(PATIENCE_SECONDS)
         self.start_seconds = time.perf_counter() - start
         if not self.address:
             self._fail("the server did not start")
+
+    def _on_spawn(self) -> None:
+        """For a subclass that follows the process from its start."""
 
     def __enter__(self) -> Self:
         return self
@@ -93,6 +98,9 @@ class Server:
     def cpu_seconds(self) -> float:
         user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        return int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
     def load(self, **options: float | Path) -> Load:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
@@ -143,6 +151,8 @@ class Server:
     def _read_log(self) -> None:
         for line in self._process.stderr or []:
             self._log.append(line)
+            if "panicked at" in line:
+                self._panic = line
             if found := re.search(r"listening on http://([\d.]+:\d+)", line):
                 self.address = found[1]
                 self._is_up_or_gone.set()
@@ -158,9 +168,12 @@ class Server:
             time.sleep(0.01)
         if self._process.returncode != 0:
             self._fail(f"the server did not stop cleanly (status {self._process.returncode})")
+        self._log_reader.join(1)
+        if self._panic:
+            self._fail(self._panic)
 
     def _note_peak(self) -> None:
-        if self._process.poll() is None:
+        with suppress(OSError):
             status = Path(f"/proc/{self._process.pid}/status").read_text()
             if found := re.search(r"VmHWM:\s+(\d+) kB", status):
                 self.peak_bytes = int(found[1]) * 1024
