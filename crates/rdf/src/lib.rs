@@ -26,6 +26,8 @@ pub const MAX_QUERY_BYTES: usize = 1 << 20;
 
 /// The most solutions of a part of a query over the knowledge base.
 const MAX_STATIC_ROWS: usize = 1_000_000;
+/// The most values that its evaluation holds at once, to join, sort or group them.
+const MAX_STATIC_VALUES: usize = 10_000_000;
 /// The most partial solutions that one event, or one instant, can make or undo.
 const MAX_STEP_ROWS: usize = 2_000_000;
 /// The most events and partial solutions that an instance keeps.

@@ -1,13 +1,14 @@
 //! The parts of a query that read only the knowledge base. Oxigraph's evaluator runs each once.
 
-use spareval::{QueryEvaluator, QueryResults};
+use spareval::{QueryEvaluationError, QueryEvaluator, QueryResults, QuerySolution};
 use spargebra::Query;
 use spargebra::algebra::GraphPattern;
 
 use super::algebra::in_scope;
+use super::metered::{Meter, Overrun};
 use super::{Column, Compiler, Outcome};
-use crate::MAX_STATIC_ROWS;
 use crate::term::{Row, Term};
+use crate::{MAX_STATIC_ROWS, MAX_STATIC_VALUES};
 
 pub(super) struct Table {
     pub columns: Vec<Column>,
@@ -24,22 +25,30 @@ impl Compiler<'_> {
         let fail = |cause: String| {
             self.syntax.error(&[&first], format!("this part over the knowledge base {cause}"))
         };
-        let failed = |error| match self.cancellation.is_cancelled() {
-            true => fail("takes too long to evaluate".to_owned()),
-            false => fail(format!("cannot be evaluated: {error}")),
-        };
-        let (evaluator, mut rows) =
-            (QueryEvaluator::new().with_cancellation_token(self.cancellation.clone()), Vec::new());
-        if let QueryResults::Solutions(solutions) =
-            evaluator.prepare(&query).execute(&self.knowledge.graph.0).map_err(failed)?
-        {
-            for solution in solutions.take(MAX_STATIC_ROWS + 1) {
-                let solution = solution.map_err(failed)?;
-                let value =
-                    |name: &String| solution.get(name.as_str()).cloned().map(Term::from).unwrap_or_default();
-                rows.push(Row::from_iter(names.iter().map(value)));
-            }
-        }
+        let meter = Meter::new(MAX_STATIC_VALUES, self.cancellation.clone());
+        let evaluated =
+            meter.run(&self.knowledge.graph.0, |dataset| -> Result<Vec<Row>, QueryEvaluationError> {
+                let QueryResults::Solutions(solutions) =
+                    QueryEvaluator::new().prepare(&query).execute(dataset)?
+                else {
+                    return Ok(Vec::new());
+                };
+                let row = |solution: QuerySolution| {
+                    let value = |name: &String| {
+                        solution.get(name.as_str()).cloned().map(Term::from).unwrap_or_default()
+                    };
+                    Row::from_iter(names.iter().map(value))
+                };
+                solutions.take(MAX_STATIC_ROWS + 1).map(|solution| solution.map(row)).collect()
+            });
+        let rows = evaluated
+            .map_err(|overrun| match overrun {
+                Overrun::Time => fail("takes too long to evaluate".to_owned()),
+                Overrun::Values => {
+                    fail(format!("holds more values at once than the limit of {MAX_STATIC_VALUES}"))
+                }
+            })?
+            .map_err(|error| fail(format!("cannot be evaluated: {error}")))?;
         if rows.len() > MAX_STATIC_ROWS {
             return Err(fail(format!("has more solutions than the limit of {MAX_STATIC_ROWS}")));
         } else if rows.is_empty() {

@@ -4,6 +4,7 @@ mod algebra;
 mod expression;
 mod fixed;
 mod joins;
+mod metered;
 mod sequence;
 mod streams;
 
