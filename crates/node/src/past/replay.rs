@@ -15,7 +15,7 @@ use crate::record::{Input, Record};
 use crate::{Files, Node, Notice, Order, Prepared, Result};
 
 /// The bound on the logged replies, and on the events that differ so far.
-const MAX_HELD_BYTES: usize = 128 << 20;
+pub(super) const MAX_HELD_BYTES: usize = 128 << 20;
 
 /// The error is a refusal.
 type Verdict<T> = Result<std::result::Result<T, String>>;
@@ -171,7 +171,7 @@ impl<'a> Trial<'a> {
 
     /// Why it cannot go on, if so.
     pub fn refusal(&self) -> Option<String> {
-        (self.tally.borrow().unmatched_bytes > MAX_HELD_BYTES).then(|| too_much("the differences"))
+        self.tally.borrow().is_full().then(|| too_much("the differences"))
     }
 
     pub fn conclude(self, limit: usize) -> Comparison {

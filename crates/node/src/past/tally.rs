@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use eventlets_model::Millis;
 
+use super::replay::MAX_HELD_BYTES;
 use crate::{Letter, LetterCause, Notice};
 
 const MAX_ERRORS: usize = 10;
@@ -29,12 +30,20 @@ pub(super) struct Tally {
     unmatched: HashMap<Vec<u8>, (u64, i64)>,
     /// By time and place: how many more the new code has, and its error.
     letters: BTreeMap<(Millis, String), (i64, String)>,
-    pub unmatched_bytes: usize,
+    unmatched_bytes: usize,
     turn: u64,
 }
 
 impl Tally {
+    /// Then it counts no more, since one input can go on to publish any amount.
+    pub fn is_full(&self) -> bool {
+        self.unmatched_bytes > MAX_HELD_BYTES
+    }
+
     pub fn count(&mut self, line: &[u8], side: i64) {
+        if self.is_full() {
+            return;
+        }
         self.turn += 1;
         let Some((_, surplus)) = self.unmatched.get_mut(line) else {
             self.unmatched_bytes += line.len() + 64;
@@ -58,6 +67,9 @@ impl Tally {
     }
 
     pub fn count_letter(&mut self, letter: &Letter, side: i64) {
+        if self.is_full() {
+            return;
+        }
         let (place, error) = match &letter.cause {
             LetterCause::Hook(failed) => {
                 (format!("{} {} {}", failed.eventlet, failed.hook, failed.key.text), &failed.error)
@@ -95,5 +107,20 @@ impl Tally {
             differences.extend(std::iter::repeat_n((surplus > 0, line), shown));
         }
         self.comparison
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_tally_holds_no_more_and_stays_full() {
+        let mut tally = Tally { unmatched_bytes: MAX_HELD_BYTES - 1, ..Tally::default() };
+        for (line, side) in [("first", 1), ("second", 1), ("first", -1)] {
+            tally.count(line.as_bytes(), side);
+        }
+        assert!(tally.is_full());
+        assert_eq!(Vec::from_iter(tally.unmatched.into_keys()), [b"first"]);
     }
 }
