@@ -1,7 +1,7 @@
 //! The attributes of an event that a hook publishes.
 
 use eventlets_model::time::InstantWriter;
-use eventlets_model::{MAX_DEPTH, MAX_RECORD_BYTES, Millis, excerpt, json};
+use eventlets_model::{MAX_DEPTH, MAX_RECORD_BYTES, Millis, excerpt, json, prefetch};
 
 use crate::Refusal;
 
@@ -18,6 +18,12 @@ impl Attributes {
     pub fn clear(&mut self) {
         self.members.clear();
         self.has_time = false;
+    }
+
+    /// Hints that they will be written soon.
+    #[inline]
+    pub fn warm(&self) {
+        prefetch(self.members.first());
     }
 
     /// Writes an attribute's name and returns the buffer for its value, as JSON on one line.

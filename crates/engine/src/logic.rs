@@ -173,6 +173,10 @@ pub trait Logic {
     /// Hints that the slot will be called soon.
     fn warm(&self, _slot: Slot) {}
 
+    /// Among many eventlets, hints that this one will be called soon. It is told with a `depth` of 0, 1 and 2
+    /// in turn, and fetches what is so many pointers away from it.
+    fn warm_code(&self, _depth: u8) {}
+
     /// Whether [`foresee`](Self::foresee) pays, as it does for an instance with a large table of its own.
     fn wants_foresight(&self) -> bool {
         false

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use eventlets_expr::PredicateIndex;
 use eventlets_model::key::stable_name_hash;
-use eventlets_model::{Block, Event, KeyBuf, ViewId};
+use eventlets_model::{Block, Event, KeyBuf, ViewId, prefetch, prefetch_whole};
 
 use crate::{App, Audience, Prototype, message};
 
@@ -13,6 +13,8 @@ pub const PARTITIONS: u16 = 256;
 
 /// Up to this many eventlets, trying each filter is quicker than asking the index.
 const FEW_EVENTLETS: usize = 3;
+/// Above this many, their filters and code do not stay in the processor's cache.
+pub(crate) const MANY_EVENTLETS: usize = 512;
 
 /// An event's way to one instance.
 #[derive(Clone, Debug)]
@@ -130,6 +132,13 @@ impl App {
         }
     }
 
+    #[inline(never)]
+    fn warm_monitor(&self, id: usize) {
+        prefetch_whole(&self.prototypes()[id]);
+        prefetch(self.monitors.name_hashes.get(id));
+        self.prototypes()[id].filter.warm();
+    }
+
     /// To those eventlets that are `offered` it.
     #[inline]
     pub(crate) fn route_as_it_is(
@@ -151,6 +160,9 @@ impl App {
             None => (0..self.prototypes().len() as u32).filter(|&id| offered(id)).for_each(try_eventlet),
             Some(index) => {
                 index.candidates(event, candidates);
+                if self.prototypes().len() > MANY_EVENTLETS {
+                    candidates.iter().for_each(|&id| self.warm_monitor(id as usize));
+                }
                 candidates.iter().filter(|&&id| offered(id)).for_each(|&id| try_eventlet(id));
             }
         }

@@ -5,16 +5,14 @@ use std::sync::Arc;
 use eventlets_engine::{
     Attributes, Failure, Hook, HookContext, Logic, Program, Refusal, Slot, StateOutline, Watch,
 };
-use eventlets_model::{Diagnostic, Event, Fields, Millis, Place, excerpt, prefetch};
+use eventlets_model::{Diagnostic, Event, Fields, Millis, Place, excerpt, prefetch, prefetch_whole};
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Column, Feed, Plan};
+use crate::plan::{Column, Feed, Plan, Selected};
 use crate::run::{Datum, Looked, Moment, Row, State, Step};
 use crate::{MAX_JOINED_ROWS, MAX_KEPT, MAX_PARTIAL_MATCHES};
 
 const MARK: u8 = b'Q';
-/// So many stay in the processor's cache unaided.
-const FEW_GROUPS: usize = 4096;
 const TIMER: &str = "due";
 
 /// A plan, and what its rows are called.
@@ -282,14 +280,37 @@ impl Logic for StatementLogic {
         prefetch(self.instances.get(slot as usize));
     }
 
+    fn warm_code(&self, depth: u8) {
+        let Query { plan, row_type, .. } = &*self.query;
+        match depth {
+            0 => {
+                prefetch_whole(&*self.query);
+                self.instances.first().into_iter().for_each(prefetch_whole);
+                self.scratch.warm();
+            }
+            1 => {
+                prefetch(row_type.as_bytes().first());
+                prefetch(plan.levels.first());
+                prefetch(plan.slots.first());
+                prefetch(plan.columns.first());
+                plan.sources.first().into_iter().for_each(prefetch_whole);
+            }
+            _ => {
+                prefetch(plan.sources.first().and_then(|source| source.columns.first()));
+                if let Some(Selected::Column(name, _)) = plan.columns.first() {
+                    prefetch(name.as_bytes().first());
+                }
+            }
+        }
+    }
+
     fn wants_foresight(&self) -> bool {
-        self.query.plan.is_direct
-            && matches!(&self.instances[..], [only] if only.state.group_count() > FEW_GROUPS)
+        matches!(&self.instances[..], [only] if only.state.wants_foresight(&self.query.plan))
     }
 
     fn foresee(&self, events: &mut dyn Iterator<Item = Event<'_>>) {
         self.instances
             .first()
-            .inspect(|only| only.state.warm_groups(&self.query.plan, events.map(Event::fields)));
+            .inspect(|only| only.state.foresee(&self.query.plan, events.map(Event::fields)));
     }
 }

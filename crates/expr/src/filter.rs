@@ -1,6 +1,6 @@
 //! A filter in either language.
 
-use eventlets_model::{Block, Draft, Event, Path, family};
+use eventlets_model::{Block, Draft, Event, Path, family, prefetch_whole};
 
 use crate::expr::{Comparison, Constant, Expr};
 use crate::xpath::XPath;
@@ -57,6 +57,13 @@ impl Filter {
             Condition::Selector(expr) => expr.test(event.fields()) == Some(true),
             Condition::XPath(xpath) => event.tree().is_some_and(|tree| xpath.holds(tree)),
         }
+    }
+
+    /// Fetches its terms into the cache side by side.
+    pub fn warm(&self) {
+        let terms = self.selector().map_or(&[][..], Expr::operands);
+        prefetch_whole(terms);
+        terms.iter().for_each(|term| prefetch_whole(term.operands()));
     }
 
     /// `None` for XPath.

@@ -108,6 +108,23 @@ pub fn excerpt(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// For a terminal: control characters but those in `kept` are shown, not obeyed.
+pub fn printable(text: &str, kept: &[char]) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() && !kept.contains(&character) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// `1 event`, `2 events`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

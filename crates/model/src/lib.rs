@@ -23,8 +23,8 @@ mod words;
 pub mod xml;
 
 pub use block::Block;
-pub use cache::prefetch;
-pub use diagnostic::{Diagnostic, Place, did_you_mean, excerpt, folded, nearest};
+pub use cache::{prefetch, prefetch_whole};
+pub use diagnostic::{Diagnostic, Place, count, did_you_mean, excerpt, folded, nearest, printable};
 pub use draft::{Draft, Malformed, Name};
 pub use event::{Event, Origin, OwnedEvent};
 pub use function::{Function, Functions};

@@ -18,7 +18,7 @@ mod upgrade;
 mod waiting;
 
 use compact_str::CompactString;
-use eventlets_model::{Diagnostic, Key, Millis, Origin};
+use eventlets_model::{Diagnostic, Key, Millis, Origin, prefetch, prefetch_whole};
 
 pub use instances::{Census, Status};
 pub use record::Portrait;
@@ -141,6 +141,11 @@ impl Population {
     /// How many are in memory.
     pub fn len(&self) -> usize {
         self.instances.len()
+    }
+
+    pub fn warm_declaration(&self) {
+        prefetch_whole(&*self.logic);
+        prefetch(self.prototype.publishes.as_ref().and_then(|types| types.first()));
     }
 
     #[inline]

@@ -1,15 +1,13 @@
 //! The groups of a statement. One without `group by` has a single group, with an empty key.
 
-use std::hash::BuildHasher;
-
-use eventlets_engine::Buckets;
 use eventlets_model::prefetch;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::aggregate::Accumulator;
 use super::datum::Key;
 use super::env::Tuple;
+use super::table::Table;
 use super::writer::Produced;
 use crate::plan::Plan;
 
@@ -39,67 +37,11 @@ pub(super) struct Paced {
     pub gave: Option<Box<(i64, [u64; 2])>>,
 }
 
-/// Groups by key, in a table whose entries can be fetched ahead. Only the entries are stored.
-#[derive(Default)]
-struct Table {
-    entries: Vec<(Key, Group)>,
-    by_key: Buckets,
-    hasher: foldhash::fast::RandomState,
-}
-
-impl Table {
-    #[inline]
-    fn hash(&self, key: &Key) -> u32 {
-        self.hasher.hash_one(key) as u32
-    }
-
-    #[inline]
-    fn find(&self, key: &Key) -> Option<usize> {
-        self.by_key
-            .find(self.hash(key), |index| self.entries[index as usize].0 == *key)
-            .map(|index| index as usize)
-    }
-
-    fn push(&mut self, key: Key, group: Group) -> usize {
-        if self.by_key.is_full() {
-            let hashes: Vec<u32> = self.entries.iter().map(|(key, _)| self.hash(key)).collect();
-            self.by_key.grow(hashes.iter().copied().zip(0..));
-        }
-        self.by_key.insert(self.hash(&key), self.entries.len() as u32);
-        self.entries.push((key, group));
-        self.entries.len() - 1
-    }
-
-    fn remove(&mut self, key: &Key) {
-        let Some(index) = self.find(key) else { return };
-        self.by_key.remove(self.hash(key), index as u32);
-        self.entries.swap_remove(index);
-        if let Some(hash) = self.entries.get(index).map(|(moved, _)| self.hash(moved)) {
-            self.by_key.remove(hash, self.entries.len() as u32);
-            self.by_key.insert(hash, index as u32);
-        }
-    }
-}
-
-impl Serialize for Table {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.entries.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Table {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut table = Self::default();
-        Vec::deserialize(deserializer)?.into_iter().for_each(|(key, group)| _ = table.push(key, group));
-        Ok(table)
-    }
-}
-
 /// Most instances have just one, which then needs no table.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Groups {
     one: Option<(Key, Group)>,
-    others: Option<Box<Table>>,
+    others: Option<Box<Table<Group>>>,
     last_rank: u64,
     /// The values that their accumulators keep.
     pub accumulated: usize,
@@ -108,14 +50,14 @@ pub(super) struct Groups {
 impl Groups {
     #[inline]
     pub fn len(&self) -> usize {
-        usize::from(self.one.is_some()) + self.others.as_ref().map_or(0, |table| table.entries.len())
+        usize::from(self.one.is_some()) + self.others.as_ref().map_or(0, |table| table.len())
     }
 
     #[inline]
     pub fn get(&mut self, key: &Key) -> Option<&mut Group> {
         match (&mut self.one, &mut self.others) {
             (Some((one, group)), _) if one == key => Some(group),
-            (_, Some(table)) => table.find(key).map(|index| &mut table.entries[index].1),
+            (_, Some(table)) => table.find(key).map(|index| &mut table[index]),
             _ => None,
         }
     }
@@ -134,28 +76,31 @@ impl Groups {
         let table = self.others.get_or_insert_default();
         self.one.take().into_iter().for_each(|(key, group)| _ = table.push(key, group));
         let index = table.find(key).unwrap_or_else(|| table.push(key.clone(), new()));
-        &mut table.entries[index].1
+        &mut table[index]
     }
 
     pub fn remove(&mut self, key: &Key) {
         self.one.take_if(|(one, _)| one == key);
-        self.others.iter_mut().for_each(|table| table.remove(key));
+        if let Some(table) = &mut self.others
+            && let Some(index) = table.find(key)
+        {
+            table.remove(index);
+        }
     }
 
     /// Fetches these groups into the cache side by side.
     pub fn warm(&self, keys: impl Iterator<Item = Key>) {
         let Some(table) = &self.others else { return };
-        let hashes: SmallVec<[u32; WARMED_GROUPS]> =
-            keys.map(|key| table.hash(&key)).inspect(|&hash| table.by_key.warm(hash)).collect();
-        for index in hashes.into_iter().filter_map(|hash| table.by_key.find(hash, |_| true)) {
-            prefetch(table.entries.get(index as usize));
-            prefetch(table.entries.get(index as usize).map(|(_, group)| &group.accumulators));
+        let hashes: SmallVec<[u32; WARMED_GROUPS]> = keys.map(|key| table.warm_bucket(&key)).collect();
+        for entry in hashes.into_iter().filter_map(|hash| table.guess(hash)) {
+            prefetch(Some(entry));
+            prefetch(Some(&entry.1.accumulators));
         }
     }
 
     pub fn in_order(&self) -> Vec<&(Key, Group)> {
         let mut all: Vec<_> =
-            self.one.iter().chain(self.others.iter().flat_map(|table| &table.entries)).collect();
+            self.one.iter().chain(self.others.iter().flat_map(|table| table.entries())).collect();
         all.sort_by_key(|(_, group)| group.rank);
         all
     }

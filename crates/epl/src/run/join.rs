@@ -4,10 +4,14 @@
 
 use std::cell::Cell;
 
+use eventlets_model::Fields;
+use smallvec::SmallVec;
+
 use super::datum::{Key, Shared};
 use super::env::{Env, Tuple, bind, tuple_of};
+use super::index::warm_rows;
 use crate::MAX_JOINED_ROWS;
-use crate::plan::{Level, Link};
+use crate::plan::{Feed, Level, Link, Source};
 use crate::syntax::tree::JoinKind;
 
 pub(super) struct Join<'a> {
@@ -118,5 +122,30 @@ impl<'a> Join<'a> {
 
     fn spend(&self) -> bool {
         self.budget.replace(self.budget.get().saturating_sub(1)) > 0
+    }
+}
+
+/// Fetches into the cache what these events, and the rows that they push out, will look for on either side.
+pub(super) fn foresee(env: Env<'_>, events: &[Fields<'_>]) {
+    let plan = env.moment.plan;
+    for own in &plan.levels {
+        let Some(Link::Equal { level, own_index, other_index }) = own.link else { continue };
+        let (sides, mut keys) = (
+            [(own.source, own_index), (plan.levels[level].source, other_index)],
+            SmallVec::<[Key; 64]>::new(),
+        );
+        for (source, index) in sides {
+            let Source { feed: Feed::Events(selection), indexes, .. } = &plan.sources[source] else {
+                continue;
+            };
+            let (before, bare) = (keys.len(), env.moment.bare());
+            let entering = events.iter().filter(|event| selection.test(**event) != Some(false));
+            keys.extend(entering.map(|&event| Env { event: Some(event), ..bare }.key(&indexes[index])));
+            let count = keys.len() - before;
+            let leaving = || env.streams[source].window.oldest().take(count);
+            warm_rows(leaving);
+            keys.extend(leaving().map(|row| bare.on(source, row).key(&indexes[index])));
+        }
+        sides.into_iter().for_each(|(source, index)| env.index(source, index).warm(&keys));
     }
 }

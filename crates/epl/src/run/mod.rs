@@ -6,6 +6,7 @@ mod aggregate;
 mod datum;
 mod env;
 mod groups;
+mod index;
 mod join;
 mod pattern;
 mod recognize;
@@ -13,6 +14,7 @@ mod results;
 mod step;
 mod stream;
 mod subquery;
+mod table;
 mod window;
 mod writer;
 
@@ -21,14 +23,17 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use datum::{Datum, Row};
 pub(crate) use env::Moment;
+pub(crate) use index::Index;
 pub(crate) use step::{Looked, Step};
-pub(crate) use stream::Index;
 
 use crate::plan::{Feed, Plan};
 use aggregate::Accumulator;
 use groups::Groups;
 use results::Pace;
 use stream::Stream;
+
+/// So many stay in the processor's cache unaided.
+const FEW_KEYS: usize = 4096;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -83,15 +88,23 @@ impl State {
         of_streams.chain(self.pace.as_ref().and_then(|pace| pace.due)).min()
     }
 
-    pub fn group_count(&self) -> usize {
-        self.groups.len()
+    /// Whether its groups or its join are too large for the processor's cache.
+    pub fn wants_foresight(&self, plan: &Plan) -> bool {
+        let indexes = self.streams.iter().flat_map(|stream| &stream.indexes);
+        match plan.is_direct {
+            true => self.groups.len() > FEW_KEYS,
+            false => plan.levels.len() > 1 && indexes.map(Index::key_count).sum::<usize>() > FEW_KEYS,
+        }
     }
 
-    /// For a direct statement.
-    pub fn warm_groups<'e>(&self, plan: &Plan, events: impl Iterator<Item = Fields<'e>>) {
+    pub fn foresee<'e>(&self, plan: &Plan, events: impl Iterator<Item = Fields<'e>>) {
         let moment = Moment::new(plan, 0, Default::default());
-        self.groups
-            .warm(events.map(|event| env::Env { event: Some(event), ..moment.bare() }.key(&plan.groups)));
+        if plan.is_direct {
+            let key = |event| env::Env { event: Some(event), ..moment.bare() }.key(&plan.groups);
+            self.groups.warm(events.map(key));
+        } else {
+            join::foresee(moment.with(&self.streams), &events.collect::<smallvec::SmallVec<[_; 32]>>());
+        }
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -1,53 +1,18 @@
-//! The state of one source, and its hash indexes.
+//! The state of one source.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use eventlets_model::{Millis, Value};
-use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::aggregate::{Accumulator, Sum};
 use super::datum::{Datum, Key, Shared};
 use super::env::{Env, Moment};
+use super::index::Index;
 use super::pattern::Matcher;
 use super::recognize::Recognizer;
 use super::window::{Change, Panes};
 use crate::plan::{Feed, Source, Statistics};
-
-/// Rows by key, oldest first.
-#[derive(Default)]
-pub(crate) struct Index(HashMap<Key, VecDeque<Shared>>);
-
-impl Index {
-    pub fn add(&mut self, key: Key, row: Shared) {
-        let rows = self.0.entry(key).or_insert_with(|| VecDeque::with_capacity(1));
-        // Panes release their batches at different times.
-        let is_newest = rows.back().is_none_or(|last| last.number < row.number);
-        rows.insert(
-            if is_newest { rows.len() } else { rows.partition_point(|other| other.number < row.number) },
-            row,
-        );
-    }
-
-    fn remove(&mut self, key: &Key, row: &Shared) {
-        let Some(rows) = self.0.get_mut(key) else { return };
-        if rows.pop_front_if(|first| first.number == row.number).is_none() {
-            let _ =
-                rows.binary_search_by_key(&row.number, |other| other.number).map(|index| rows.remove(index));
-        }
-        if rows.is_empty() {
-            self.0.remove(key);
-        }
-    }
-
-    pub fn get(&self, key: Option<&Key>) -> impl Iterator<Item = &Shared> + use<'_> {
-        key.and_then(|key| self.0.get(key)).into_iter().flatten()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tally {

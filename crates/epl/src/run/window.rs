@@ -241,6 +241,11 @@ impl Panes {
         sorted(self.all().flat_map(Pane::rows))
     }
 
+    /// Without groups, those that leave next.
+    pub fn oldest(&self) -> impl Iterator<Item = &Shared> {
+        self.only.rows()
+    }
+
     pub fn sample(&self) -> Option<&Shared> {
         self.all().take(2).flat_map(|pane| pane.rows().chain(&pane.released)).next()
     }

@@ -9,14 +9,15 @@ use super::guard::{Atom, Literal};
 const CHECKS: usize = 3;
 
 /// It holds wherever the term does, and perhaps elsewhere.
-#[derive(Clone, Copy, Default)]
-enum Check {
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Check {
     #[default]
     None,
+    /// The bits of two `f32`.
     Within {
         path: u16,
-        low: f32,
-        high: f32,
+        low: u32,
+        high: u32,
     },
     Text {
         path: u16,
@@ -24,10 +25,13 @@ enum Check {
     },
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Checks(pub [Check; CHECKS]);
+
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
     pub id: u32,
-    checks: [Check; CHECKS],
+    pub checks: Checks,
 }
 
 #[inline]
@@ -43,8 +47,8 @@ impl Entry {
     pub fn new<'a>(id: u32, terms: &[Atom<'a>], mut number: impl FnMut(&'a Path) -> Option<u16>) -> Self {
         let within = |path, low: f64, high: f64| Check::Within {
             path,
-            low: (low as f32).next_down(),
-            high: (high as f32).next_up(),
+            low: (low as f32).next_down().to_bits(),
+            high: (high as f32).next_up().to_bits(),
         };
         let mut checks = terms.iter().filter_map(|term| match *term {
             Atom::Within(path, range) => Some(within(number(path)?, range.low, range.high)),
@@ -56,17 +60,20 @@ impl Entry {
             }
             _ => None,
         });
-        Self { id, checks: std::array::from_fn(|_| checks.next().unwrap_or_default()) }
+        Self { id, checks: Checks(std::array::from_fn(|_| checks.next().unwrap_or_default())) }
     }
+}
 
+impl Checks {
     #[inline]
     pub fn may_match(&self, fields: Fields<'_>, paths: &[Path]) -> bool {
+        let widened = |bits| f64::from(f32::from_bits(bits));
         let value = |path: u16| paths[usize::from(path)].get(fields);
-        self.checks.iter().all(|check| match *check {
+        self.0.iter().all(|check| match *check {
             Check::None => true,
             Check::Within { path, low, high } => value(path)
                 .and_then(|value| value.as_number())
-                .is_some_and(|number| (f64::from(low)..=f64::from(high)).contains(&number.to_f64())),
+                .is_some_and(|number| (widened(low)..=widened(high)).contains(&number.to_f64())),
             Check::Text { path, hash: wanted } => {
                 value(path).and_then(|value| value.as_text()).is_some_and(|text| hash(text) == wanted)
             }

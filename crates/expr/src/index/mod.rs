@@ -1,11 +1,12 @@
 //! Finds the filters that an event may match without trying them all.
 //!
 //! Each filter is entered under a guard: equalities or ranges of which one must hold for it to
-//! match. An event costs one probe for each distinct guarded attribute.
+//! match. An event costs one probe for each distinct guarded attribute, in each of a few parts.
 
 mod entry;
 mod guard;
 mod intervals;
+mod shared;
 
 use compact_str::CompactString;
 use eventlets_model::{Event, Path, Value};
@@ -14,7 +15,7 @@ use smallvec::SmallVec;
 
 use crate::Filter;
 use crate::xpath::XPath;
-use entry::Entry;
+use entry::{Checks, Entry};
 use guard::{Atom, Literal, Rarity};
 use intervals::Intervals;
 
@@ -30,7 +31,8 @@ pub struct PredicateIndex {
     unguarded: Vec<u32>,
     /// Those that entries check.
     checked: Vec<Path>,
-    attributes: Vec<(Path, AttributeIndex)>,
+    /// Each with the checks that all its entries have.
+    attributes: Vec<((Checks, Path), AttributeIndex)>,
     xpaths: Vec<(XPath, HashMap<String, Vec<u32>>)>,
 }
 
@@ -39,7 +41,8 @@ impl PredicateIndex {
     pub fn new(filters: &[(u32, &Filter)]) -> Self {
         let rarity = Rarity::of(filters.iter().map(|(_, filter)| *filter));
         let (mut unguarded, mut checked, mut numbers) = (Vec::new(), Vec::new(), HashMap::new());
-        let mut attributes = HashMap::<Path, AttributeIndex>::new();
+        let mut attributes = HashMap::<(Checks, Path), AttributeIndex>::new();
+        let mut guarded = Vec::new();
         let mut xpaths = HashMap::<String, (XPath, HashMap<String, Vec<u32>>)>::new();
         for &(id, filter) in filters {
             let Some((guard, others)) = rarity.guard(filter) else {
@@ -51,22 +54,26 @@ impl PredicateIndex {
                     u16::try_from(checked.len()).ok().inspect(|_| checked.push(path.clone()))
                 })
             });
+            guarded.push((entry, guard));
+        }
+        let parts = shared::parts_of(&Vec::from_iter(guarded.iter().map(|(entry, _)| entry.checks)));
+        for ((entry, guard), part) in guarded.into_iter().zip(parts) {
             for atom in guard {
                 match atom {
                     Atom::Equals(path, literal) => {
-                        let index = attributes.entry(path.clone()).or_default();
+                        let index = attributes.entry((part, path.clone())).or_default();
                         match literal.without_text() {
                             Ok(scalar) => index.scalars.entry(scalar).or_default().push(entry),
                             Err(text) => index.texts.entry(text.into()).or_default().push(entry),
                         }
                     }
                     Atom::Within(path, range) => {
-                        attributes.entry(path.clone()).or_default().ranges.add(range, entry)
+                        attributes.entry((part, path.clone())).or_default().ranges.add(range, entry)
                     }
                     Atom::HasText(xpath, text) => {
                         let (_, texts) =
                             xpaths.entry(xpath.text().to_owned()).or_insert((xpath, HashMap::new()));
-                        texts.entry(text.to_owned()).or_default().push(id);
+                        texts.entry(text.to_owned()).or_default().push(entry.id);
                     }
                 }
             }
@@ -84,9 +91,13 @@ impl PredicateIndex {
     pub fn candidates(&self, event: Event<'_>, ids: &mut Vec<u32>) {
         ids.clear();
         ids.extend_from_slice(&self.unguarded);
-        let mut visit =
-            |entry: &Entry| ids.extend(entry.may_match(event.fields(), &self.checked).then_some(entry.id));
-        for (path, index) in &self.attributes {
+        let mut visit = |entry: &Entry| {
+            ids.extend(entry.checks.may_match(event.fields(), &self.checked).then_some(entry.id))
+        };
+        for ((shared, path), index) in &self.attributes {
+            if !shared.may_match(event.fields(), &self.checked) {
+                continue;
+            }
             let Some(value) = path.get(event.fields()) else { continue };
             let equal = match value {
                 Value::Text(text) => index.texts.get(text),

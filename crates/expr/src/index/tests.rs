@@ -37,6 +37,11 @@ fn never_misses_a_match() {
     let mut rng = Rng::with_seed(7);
     let mut filters: Vec<Filter> =
         (0..500).map(|_| Filter::parse(&random_selector(&mut rng, 3)).unwrap()).collect();
+    for shared in ["b >= 1 AND c = 'x'", "b = 1", "c < 2.5"] {
+        filters.extend(
+            (0..600).map(|i| Filter::parse(&format!("a = {} AND {shared}", f64::from(i) / 2.0)).unwrap()),
+        );
+    }
     for xpath in [
         "/e[a = 'x']",
         "/e/a[. = '1'] and //b = 'x'",

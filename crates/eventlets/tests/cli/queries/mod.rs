@@ -1,6 +1,7 @@
 //! EPL, alone and within eventlets.
 
 mod instantiation;
+mod large;
 mod owned;
 mod refusals;
 mod statements;
