@@ -8,6 +8,7 @@ use std::fmt;
 
 use compact_str::CompactString;
 
+use crate::words::with_small_decimal;
 use crate::{Number, Value};
 
 /// The most attributes in a compound key.
@@ -88,10 +89,17 @@ impl KeyPart<'_> {
         let number = || Number::infer(&self.text).or_else(|| Number::parse(&self.text));
         match self.kind {
             BOOL => Value::Bool(self.text == "true"),
+            NUMBER if let Some(small) = small_decimal(&self.text) => Value::Int(small),
             NUMBER => number().map_or(Value::Text(&self.text), Value::from),
             _ => Value::Text(&self.text),
         }
     }
+}
+
+#[inline(always)]
+fn small_decimal(text: &str) -> Option<i64> {
+    let digit = |sum: i64, byte: u8| byte.is_ascii_digit().then(|| 10 * sum + i64::from(byte - b'0'));
+    if (1..=15).contains(&text.len()) { text.bytes().try_fold(0, digit) } else { None }
 }
 
 fn unescape(part: &str) -> Cow<'_, str> {
@@ -112,6 +120,19 @@ impl KeyBuf {
     /// `None` if the value is null, an array or an object.
     #[inline(always)]
     pub fn single(value: Value<'_>) -> Option<Self> {
+        if let Value::Int(small @ 0..100_000_000) = value {
+            // A copy of a fixed length stays in registers.
+            let text = with_small_decimal(
+                small as u32,
+                #[inline(always)]
+                |padded, len| {
+                    let mut text = CompactString::new(padded);
+                    text.truncate(len);
+                    text
+                },
+            );
+            return Some(Self { text, shape: KeyShape(NUMBER) });
+        }
         with_canonical(value, |text, kind| Self { text: text.into(), shape: KeyShape(kind) })
     }
 

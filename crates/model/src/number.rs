@@ -82,7 +82,9 @@ impl<'a> Number<'a> {
     #[inline]
     pub fn with_text<T>(self, sink: impl FnOnce(&str) -> T) -> T {
         match self {
-            Self::Int(small @ 0..100_000_000) => with_small_decimal(small as u32, sink),
+            Self::Int(small @ 0..100_000_000) => {
+                with_small_decimal(small as u32, |padded, len| sink(&padded[..len]))
+            }
             Self::Int(int) => sink(itoa::Buffer::new().format(int)),
             Self::Big(digits) => sink(digits),
             Self::Float(float) if float.abs() < 1e18 && float == (float as i64) as f64 => {
