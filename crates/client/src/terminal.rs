@@ -3,19 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub(crate) use eventlets_model::count;
 use serde_json::value::RawValue;
 
 use crate::Stop;
 
 fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character.is_control() && character != '\t' {
-            true => escaped.extend(character.escape_default()),
-            false => escaped.push(character),
-        }
-    }
-    escaped
+    eventlets_model::printable(text, &['\t'])
 }
 
 pub(crate) fn escape_lines(text: &str) -> String {
@@ -70,11 +64,6 @@ pub(crate) fn table<const N: usize>(
         row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect()
-}
-
-/// `1 event`, `2 events`.
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

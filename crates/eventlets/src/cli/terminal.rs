@@ -3,17 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub(super) use eventlets_model::count;
+
 /// Control characters from users' data are shown, not obeyed.
 pub(super) fn printable(text: &str) -> String {
-    let mut line = String::new();
-    for character in text.chars() {
-        match character {
-            '\n' | '\t' => line.push(character),
-            _ if character.is_control() => line.extend(character.escape_default()),
-            _ => line.push(character),
-        }
-    }
-    line
+    eventlets_model::printable(text, &['\n', '\t'])
 }
 
 /// Writes to standard error.
@@ -35,9 +29,4 @@ pub(super) fn print(lines: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(lines).and_then(|()| stdout.flush());
     written.map_err(|error| io::Error::new(error.kind(), format!("cannot write the output: {error}")))
-}
-
-/// `1 event`, `2 events`.
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -3,10 +3,11 @@
 mod fleet;
 
 use std::ffi::OsString;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use eventlets_model::Millis;
+use eventlets_model::time::wall_time;
 
 use super::serve::{ServeArgs, serve};
 use super::{Stop, terminal};
@@ -59,10 +60,6 @@ pub(super) fn demo(args: &DemoArgs) -> Result<(), Stop> {
         std::thread::spawn(move || drive(&url, vehicles));
     };
     serve(&[], serving, Box::new(start_fleet))
-}
-
-fn wall_time() -> Millis {
-    UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }
 
 /// Publishes what the fleet does, until the process ends.
