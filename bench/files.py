@@ -16,6 +16,7 @@ from pathlib import Path
 from common import LANGUAGES, RELEASE, ROOT, WORK, generate, output_of, prepare, say, table
 from queries import app_of
 
+TIME_FORMAT = "--format=peak %M cpu %U %S"
 FLINK_VERSION = "2.3.0"
 FLINK_JARS = ["flink-dist", "flink-connector-files", "log4j-api", "log4j-core", "log4j-slf4j-impl"]
 
@@ -32,6 +33,7 @@ class Workload:
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
     instances: int
 
@@ -91,22 +93,25 @@ def script(timeout: str | None, key: str) -> Path:
 
 def eventlets(language: str, data: Path, timeout: str | None = None, threads: int = 2, key: str = "id") -> Run:
     """Times the whole process."""
-    command: list[str | Path] = ["time", "--format=peak %M"]
+    command: list[str | Path] = ["time", TIME_FORMAT]
     if language == "Rust":
         command += [RELEASE / "examples" / "counting", "run"]
     else:
         command += [RELEASE / "eventlets", "run", script(timeout, key)]
     command += [data, "--threads", str(threads)]
-    env = os.environ | {"COUNT_KEY": key} | ({"COUNT_TIMEOUT": timeout} if timeout else {})
+    return measured(command, data, os.environ | {"COUNT_KEY": key} | ({"COUNT_TIMEOUT": timeout} if timeout else {}))
+
+
+def measured(command: list[str | Path], data: Path, env: dict[str, str] | None = None) -> Run:
     prepare(data)
     with (WORK / "out").open("wb") as out:
         start = time.perf_counter()
         done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, text=True, env=env, check=False)
         seconds = time.perf_counter() - start
-    found = re.search(r"(\d+) instances? .*peak (\d+)", done.stderr, re.DOTALL)
+    found = re.search(r"(?:(\d+) instances? .*)?peak (\d+) cpu (\S+) (\S+)", done.stderr, re.DOTALL)
     if done.returncode != 0 or found is None:
-        sys.exit(f"{language} failed on {data.name}:\n{done.stderr}")
-    return Run(seconds, int(found[2]) * 1024, int(found[1]))
+        sys.exit(f"{command[2]} failed on {data.name}:\n{done.stderr}")
+    return Run(seconds, float(found[3]) + float(found[4]), int(found[2]) * 1024, int(found[1] or 0))
 
 
 def count_by_query(data: Path) -> float:
@@ -179,6 +184,30 @@ def against_flink(events: int, rounds: int) -> None:
         [f"{each}, 2 threads against 1", *(scaling(each, workload) for workload in workloads)] for each in LANGUAGES
     ]
     table(["", *(workload.name for workload in workloads)], rows)
+
+
+def against_loop(events: int, rounds: int) -> None:
+    """By CPU time, of the user and the system."""
+    cases = {"count, 20 ids": (20, None), "count, 1M ids": (1_000_000, None), "timeout": (1_000_000, 120)}
+    ours = {"Rust eventlet, 1 thread": ("Rust", 1), "Rust eventlet, 2 threads": ("Rust", 2)}
+    ours["JavaScript eventlet, 2 threads"] = ("JavaScript", 2)
+    rows = [["a hand-written loop"], *([name] for name in ours)]
+    for case, (ids, timeout) in cases.items():
+        say(f"against a loop: {case}")
+        data, digests = generate(events, ids), set()
+        loop: list[str | Path] = ["time", TIME_FORMAT, RELEASE / "datagen", "by-hand", data]
+        seconds: list[list[float]] = [[] for _ in rows]
+        for _ in range(rounds):
+            seconds[0].append(measured([*loop, f"{timeout}000"] if timeout else loop, data).cpu_seconds)
+            digests.add(digest())
+            for times, (language, threads) in zip(seconds[1:], ours.values(), strict=True):
+                times.append(eventlets(language, data, f"{timeout}s" if timeout else None, threads).cpu_seconds)
+            digests.add(digest())
+        require_same(f"{case}, against the loop", digests)
+        base, *others = (max(statistics.median(times), 0.01) for times in seconds)
+        for row, cell in zip(rows, [f"{base:.2f} s", *(f"**{it / base:.2f}×**; {it:.2f} s" for it in others)], strict=True):
+            row.append(cell)
+    table(["CPU time (target for Rust at most 1.5×)", *cases], rows)
 
 
 def xml_against_json(events: int, rounds: int) -> None:

@@ -1,6 +1,7 @@
 """`eventlets serve`: throughput, latency and the time to restart. Every acknowledgement is synced."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ CONNECTIONS = 256
 LATENCY_SECONDS = 5
 PROBES_PER_SECOND = 500
 RESTART_IDS = 10_000
+RESTARTS = 7
 NO_CHECKPOINT = ["--checkpoint-size", "64GiB", "--checkpoint-every", "1d"]
 
 
@@ -94,9 +96,14 @@ def restart_seconds(history: int, log: int) -> tuple[float, float]:
         with Server(app, folder, *NO_CHECKPOINT) as checkpointed:
             checkpointed.load_batches(since)
             checkpointed.kill()
+        recoveries = []
+        for _ in range(RESTARTS):
+            with Server(app, folder, *NO_CHECKPOINT) as again:
+                recoveries.append(again.start_seconds)
+                again.kill()
         with Server(app, folder) as recovered:
             recovered.require_counts("after kill -9", counts)
-    return checkpointed.start_seconds, recovered.start_seconds
+    return checkpointed.start_seconds, statistics.median(recoveries)
 
 
 def restarts(events: int) -> None:

@@ -1,5 +1,6 @@
 //! `datagen examples DIR` writes the examples' data. The other commands serve `bench/run`.
 
+mod by_hand;
 mod load;
 mod private;
 
@@ -24,6 +25,8 @@ enum Command {
         ids: u32,
         form: Form,
     },
+    /// Does the counting workload's job in a plain loop
+    ByHand { file: PathBuf, timeout_ms: Option<i64> },
     /// Sums up files of ids and counts, whatever their order and format
     Digest { files: Vec<PathBuf> },
     /// Sends requests to a server, and prints what it measured as JSON
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
             .into_iter()
             .try_for_each(|(path, text)| fs::write(folder.join(path), text)),
         Command::Count { events, ids, form } => count(events, ids, form),
+        Command::ByHand { file, timeout_ms } => by_hand::count(&file, timeout_ms),
         Command::Digest { files } => digest(&files).map(|digest| println!("{digest}")),
         Command::Seal { keys } => private::seal(&keys),
         Command::Selectors { keys } => private::selectors(&keys),
