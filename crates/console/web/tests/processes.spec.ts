@@ -94,3 +94,21 @@ test("a process with a stream task is drawn, checked, deployed and started", asy
   await expect(page.getByText("is not running")).toBeVisible();
   expect((await server.get("events?filter=type='ThresholdExceeded'")).events).toHaveLength(1);
 });
+
+test("a problem of an element that is not drawn leads to the XML", async ({ page, machine }) => {
+  const model = `<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:di="http://www.omg.org/spec/BPMN/20100524/DI"
+    xmlns:dc="http://www.omg.org/spec/DD/20100524/DC">
+  <process id="Partly">
+    <startEvent id="start"/><endEvent id="end"/><sequenceFlow id="flow" sourceRef="start" targetRef="end"/>
+    <task id="lost_1" name="Forgotten"/>
+  </process>
+  <di:BPMNDiagram><di:BPMNPlane bpmnElement="Partly">
+    <di:BPMNShape bpmnElement="start"><dc:Bounds x="100" y="100" width="36" height="36"/></di:BPMNShape>
+  </di:BPMNPlane></di:BPMNDiagram>
+</definitions>`;
+  const server = await machine.serve({ "partly.bpmn": model });
+  await page.goto(`${server.url}/#/editor?file=partly.bpmn`);
+  await expect(shape(page, "start")).toBeVisible();
+  await region(page, "Problems").getByRole("button", { name: "partly.bpmn:5" }).first().click();
+  await expect(page.locator(".cm-content")).toContainText("Forgotten");
+});

@@ -17,7 +17,7 @@ import { Page } from "../../ui/layout";
 import { lazy } from "../../ui/lazy";
 import { LiveMap } from "../policies/LiveMap";
 import { Similar } from "../policies/Similar";
-import type { ModellerProps } from "../processes/Modeller";
+import type { ModellerProps, Sought } from "../processes/Modeller";
 import { subjectOf } from "../processes/subject";
 import { CodeEditor, type Spot } from "./CodeEditor";
 import type { Known } from "./completion";
@@ -105,12 +105,16 @@ function Workbench({ app, reload }: { app: DeployedApp; reload: () => void }): V
       ),
     [asked, line],
   );
-  const [sought, setSought] = useState<{ id: string; file: string } | undefined>(undefined);
+  const [sought, setSought] = useState<(Sought & { file: string }) | undefined>(undefined);
   const visit = (finding: Finding): void => {
     const [{ file, line = 1, column }, id] = [finding, subjectOf(finding)];
-    if (isDrawn && file === open && id !== undefined) return setSought({ id, file });
-    go(link(["editor"], { file, view: file?.endsWith(".bpmn") && "xml" }));
-    setSpot({ file, line, column });
+    const showText = (): void => {
+      setSought(undefined);
+      go(link(["editor"], { file, view: file?.endsWith(".bpmn") && "xml" }));
+      setSpot({ file, line, column });
+    };
+    if (isDrawn && file === open && id !== undefined) setSought({ id, file, ifNotDrawn: showText });
+    else showText();
   };
 
   const [dialog, setDialog] = useState<"deploy" | "discard" | "delete" | undefined>(undefined);

@@ -23,12 +23,17 @@ import { subjectOf } from "./subject";
 
 const PALETTE_WIDTH = 120;
 
+export interface Sought {
+  id: string;
+  ifNotDrawn: () => void;
+}
+
 export interface ModellerProps {
   file: string;
   text: string;
   findings?: Findings;
   /** The element to select. */
-  sought?: { id: string };
+  sought?: Sought;
   change: (text: string) => void;
 }
 
@@ -123,7 +128,8 @@ export function Modeller({ file, text, findings, sought, change }: ModellerProps
   }, [modeler, findings, file]);
   useEffect(() => {
     const element = sought && modeler?.get<ElementRegistry>("elementRegistry").get(sought.id);
-    if (!modeler || !element) return;
+    if (!modeler) return;
+    if (!element) return sought?.ifNotDrawn();
     modeler.get<Selection>("selection").select(element.parent ? element : null);
     if (element.parent) modeler.get<Canvas>("canvas").scrollToElement(element.id);
   }, [modeler, sought]);
