@@ -61,4 +61,6 @@ pub use api::{
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/private.md")]
+#[doc = include_str!("../../../docs/upgrades.md")]
 struct ManualCompiles;
