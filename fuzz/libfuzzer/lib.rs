@@ -1,0 +1,1 @@
+//! Only the archive that its dependency builds is used.

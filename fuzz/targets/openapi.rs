@@ -1,0 +1,8 @@
+//! An OpenAPI document, and a call by it.
+
+use crate::support::seeds::{self, Seeds};
+pub use crate::support::services::describe_and_call as run;
+
+pub fn seeds() -> Seeds {
+    [seeds::examples("porting.yaml"), seeds::written("openapi")].concat()
+}
