@@ -243,8 +243,7 @@ impl<'a> HookContext<'a> {
             return Err(Refusal("the type of a published event cannot be empty".to_owned()));
         }
         let start = self.lines.len();
-        // A statement may give a row for each group that it can keep.
-        let limit = MAX_HOOK_OUTPUT_BYTES * if self.situation.prototype.is_statement { 8 } else { 1 };
+        let limit = self.situation.prototype.output_bytes;
         if self.staged.published.first().is_some_and(|first| start - first.start > limit) {
             return Err(Refusal(format!("one hook can publish at most {} MiB", limit >> 20)));
         }

@@ -76,6 +76,9 @@ pub const MAX_TIMERS: usize = 10_000;
 /// The most bytes of events that one hook can publish.
 pub const MAX_HOOK_OUTPUT_BYTES: usize = 64 << 20;
 
+/// The same for a statement, which may give a row for each group that it can keep.
+pub const MAX_STATEMENT_OUTPUT_BYTES: usize = 512 << 20;
+
 /// The most steps that a cycle of published events or of immediate timers takes at one instant.
 pub const MAX_CYCLE_STEPS: u64 = 100_000;
 

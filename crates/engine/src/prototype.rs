@@ -72,6 +72,8 @@ pub struct Prototype {
     /// Whether its one instance starts with the clock, and not with its first event.
     pub starts_at_once: bool,
     pub is_statement: bool,
+    /// The most bytes of events that one hook can publish.
+    pub output_bytes: usize,
     /// Whether it takes no rows of statements, though they pass its filter.
     pub skips_rows: bool,
     /// The attributes that it is known to read, beside those of its filter and key.
@@ -115,6 +117,7 @@ impl Prototype {
             audience: Audience::default(),
             starts_at_once: false,
             is_statement: false,
+            output_bytes: crate::MAX_HOOK_OUTPUT_BYTES,
             skips_rows: false,
             reads: Vec::new(),
             reads_no_more: false,

@@ -208,6 +208,7 @@ pub(crate) fn prototype(
         has_timers: needs_clock,
         starts_at_once,
         is_statement: true,
+        output_bytes: eventlets_engine::MAX_STATEMENT_OUTPUT_BYTES,
         skips_rows: types.iter().all(|name| name == "*"),
         ..Prototype::new(name, program)
     }

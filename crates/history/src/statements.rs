@@ -35,7 +35,7 @@ impl Compiled {
         let databases = Default::default();
         let mut compiler = Compiler::new(tables, &databases);
         compiler.add("<query>", "Query", text.to_owned(), Purpose::LastRows);
-        let (only_filters, prototypes) = (compiler.only_filters(), compiler.statements());
+        let (only_filters, mut prototypes) = (compiler.only_filters(), compiler.statements());
         if !compiler.errors.is_empty() {
             return Err(compiler
                 .errors
@@ -48,6 +48,8 @@ impl Compiled {
         if prototypes.len() > MAX_STATEMENTS {
             return Err(format!("it has more than {MAX_STATEMENTS} statements"));
         }
+        // A hook's rows are all written before any is seen here. This leaves room to tell a burst beyond the limit.
+        prototypes.iter_mut().for_each(|prototype| prototype.output_bytes = 2 * MAX_BURST_BYTES);
         let app = App::new(prototypes, Tables::new()).map_err(|error| error.to_string())?;
         Ok(Self { app: Arc::new(app), only_filters })
     }

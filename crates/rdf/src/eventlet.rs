@@ -129,6 +129,7 @@ impl Sensing {
             publishes: Some(vec![row_type]),
             has_timers,
             is_statement: true,
+            output_bytes: eventlets_engine::MAX_STATEMENT_OUTPUT_BYTES,
             reads,
             ..Prototype::new(source.name, Arc::new(QueryProgram(Arc::new(query))))
         };

@@ -77,6 +77,10 @@ impl Run {
     }
 
     fn take(&mut self, entry: &Entry<'_>, time: Millis) -> Result<(), String> {
+        // The search looks at the time only between records, and one record can have a million events.
+        if Instant::now() >= self.deadline {
+            return Err(overdue());
+        }
         self.pass_time(time.max(self.clock.unwrap_or(time)))?;
         let Self { statements, rows, only_filters, .. } = self;
         let mut give = |row: &[u8]| {
