@@ -44,6 +44,7 @@ pub(super) struct Groups {
     others: Option<Box<Table<Group>>>,
     last_rank: u64,
     /// The values that their accumulators keep.
+    #[serde(deserialize_with = "super::stored_count")]
     pub accumulated: usize,
 }
 

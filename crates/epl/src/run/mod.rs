@@ -19,7 +19,7 @@ mod window;
 mod writer;
 
 use eventlets_model::{Fields, Millis, Value, json};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use datum::{Datum, Row};
 pub(crate) use env::Moment;
@@ -34,6 +34,12 @@ use stream::Stream;
 
 /// So many stay in the processor's cache unaided.
 const FEW_KEYS: usize = 4096;
+
+/// Counts are added up and multiplied, so one that no state can have is damage.
+fn stored_count<'de, D: Deserializer<'de>>(stored: D) -> Result<usize, D::Error> {
+    let count = Some(usize::deserialize(stored)?).filter(|&count| u32::try_from(count).is_ok());
+    count.ok_or_else(|| serde::de::Error::custom("a count is out of range"))
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -146,5 +152,20 @@ impl State {
             out.push(b',');
         }
         json::close(out, b'}');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_count_that_cannot_be_is_refused() {
+        let reads = |count| {
+            let mut state = State::default();
+            state.groups.accumulated = count;
+            postcard::from_bytes::<State>(&postcard::to_allocvec(&state).unwrap()).is_ok()
+        };
+        assert_eq!([5_000_000, usize::MAX].map(reads), [true, false]);
     }
 }

@@ -55,6 +55,7 @@ pub(super) struct Matcher {
     active: HashMap<Id, Active>,
     awaiting: BTreeSet<(usize, Key, Id)>,
     timers: BTreeSet<(Millis, Id)>,
+    #[serde(deserialize_with = "super::stored_count")]
     remembered: usize,
 }
 

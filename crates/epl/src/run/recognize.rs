@@ -19,6 +19,7 @@ struct Thread {
     place: usize,
     /// The number of its first row, and how many it has.
     first: u64,
+    #[serde(deserialize_with = "super::stored_count")]
     rows: usize,
     variables: Shared,
 }
@@ -39,6 +40,7 @@ impl Partition {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Recognizer {
     partitions: HashMap<Key, Partition>,
+    #[serde(deserialize_with = "super::stored_count")]
     pub len: usize,
 }
 

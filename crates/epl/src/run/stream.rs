@@ -42,6 +42,7 @@ pub(super) struct Stream {
     pub priors: VecDeque<Shared>,
     /// Those of a subquery that keeps them up to date.
     pub accumulators: Vec<Accumulator>,
+    #[serde(deserialize_with = "super::stored_count")]
     pub accumulated: usize,
     #[serde(skip)]
     pub indexes: Vec<Index>,

@@ -42,6 +42,7 @@ struct Entry {
 pub(super) struct Pane {
     /// Oldest first. The first and the last are never holes.
     entries: VecDeque<Entry>,
+    #[serde(deserialize_with = "super::stored_count")]
     holes: usize,
     by_unique: HashMap<Key, u64>,
     /// Of batches: the one before, the time of the first row ever, and when the one in hand ends.
@@ -171,6 +172,7 @@ pub(super) struct Panes {
     grouped: BTreeMap<Key, Pane>,
     dues: BTreeSet<(Millis, Key)>,
     /// The rows in all of them.
+    #[serde(deserialize_with = "super::stored_count")]
     pub len: usize,
 }
 
