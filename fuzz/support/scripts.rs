@@ -20,7 +20,9 @@ struct Only<'a>(&'a [u8]);
 
 impl Files for Only<'_> {
     fn read(&self, name: &str, _: usize, _: bool) -> Result<Vec<u8>, String> {
-        (name == "a.js").then(|| self.0.to_vec()).ok_or_else(|| "there is no such file".to_owned())
+        matches!(name, "a.js" | "a.ts")
+            .then(|| self.0.to_vec())
+            .ok_or_else(|| "there is no such file".to_owned())
     }
 
     fn path_of(&self, name: &str) -> String {
@@ -29,5 +31,9 @@ impl Files for Only<'_> {
 }
 
 pub fn load(source: &[u8]) -> Result<Option<Prototype>, Diagnostic> {
-    eventlets_js::load(&Only(source), "a.js", BUDGET, &WATCH).map(|loaded| loaded.prototype)
+    load_as("a.js", source)
+}
+
+pub fn load_as(name: &str, source: &[u8]) -> Result<Option<Prototype>, Diagnostic> {
+    eventlets_js::load(&Only(source), name, BUDGET, &WATCH).map(|loaded| loaded.prototype)
 }

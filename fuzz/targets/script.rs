@@ -1,4 +1,4 @@
-//! JavaScript, which is instrumented, and run in its sandbox.
+//! JavaScript or TypeScript, which is instrumented, and run in its sandbox.
 
 use crate::support::seeds::{self, Seeds};
 use crate::support::{apps, scripts, text};
@@ -8,6 +8,10 @@ const PARSERS: [&str; 8] = ["JSON", "RegExp", "BigInt", "eval", "Function", "imp
 
 pub fn run(input: &[u8]) -> Option<()> {
     let text = text(input)?;
+    if eventlets_js::looks_like_typescript(text) {
+        let loaded = scripts::load_as("a.ts", input).ok()?;
+        return apps::run_watched(Vec::from_iter(loaded), None, &scripts::WATCH).map(drop);
+    }
     let loaded = scripts::load(input).inspect_err(|error| {
         let is_of_quickjs =
             error.message.contains("SyntaxError") && !PARSERS.iter().any(|it| text.contains(it));
@@ -22,5 +26,5 @@ fn compiles(text: &str) -> bool {
 }
 
 pub fn seeds() -> Seeds {
-    [seeds::written("script"), seeds::examples(".js")].concat()
+    [seeds::written("script"), seeds::examples(".js"), seeds::documented("ts", &["class"])].concat()
 }

@@ -251,6 +251,9 @@ pub struct HistoryArgs {
     /// End at this time
     #[arg(long, value_name = "TIME")]
     pub(crate) to: Option<String>,
+    /// Give each event that lacks a `time` the one that the server had for it, so that it can be replayed
+    #[arg(long)]
+    pub(crate) timed: bool,
     /// Stop after so many events
     #[arg(long, value_name = "N")]
     pub(crate) limit: Option<u64>,

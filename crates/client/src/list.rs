@@ -1,5 +1,11 @@
 //! `list` and `history`.
 
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
 use crate::args::{HistoryArgs, ListArgs};
 use crate::json::{Json, Object};
 use crate::request::Request;
@@ -33,6 +39,28 @@ pub(crate) fn history(args: &HistoryArgs) -> Result<(), Stop> {
         .query("filter", args.selection.filter.as_ref())
         .query("kind", args.selection.kind.as_ref())
         .query("from", args.from.as_ref())
-        .query("to", args.to.as_ref());
-    Server::new(&args.remote)?.pages(&request, "events", args.limit, terminal::print_json)
+        .query("to", args.to.as_ref())
+        .query("details", args.timed.then_some(true));
+    Server::new(&args.remote)?.pages(&request, "events", args.limit, |page| match args.timed {
+        true => terminal::print_json(&page.iter().map(|it| with_time(it)).collect::<Result<Vec<_>, _>>()?),
+        false => terminal::print_json(page),
+    })
+}
+
+fn with_time(details: &RawValue) -> Result<Box<RawValue>, String> {
+    #[derive(Deserialize)]
+    struct Details<'a> {
+        #[serde(borrow)]
+        event: &'a RawValue,
+        time: &'a RawValue,
+    }
+    let timed = || {
+        let Details { event, time } = serde_json::from_str(details.get())?;
+        match serde_json::from_str::<HashMap<String, IgnoredAny>>(event.get())?.contains_key("time") {
+            true => Ok(event.to_owned()),
+            // It has at least its `$id`.
+            false => RawValue::from_string(format!("{{\"time\":{time},{}", &event.get()[1..])),
+        }
+    };
+    timed().map_err(|error| format!("the server's answer is not understood: {error}"))
 }

@@ -260,10 +260,13 @@ impl Logic for StatementLogic {
             let before = String::from_utf8_lossy(&from.initial);
             let mut parts = before.split(';').chain([""]).zip(self.query.signature.split(';').chain([""]));
             let (old, new) = parts.find(|(old, new)| old != new).unwrap_or_default();
+            let shown = |part: &str| {
+                if part.is_empty() { "no more".to_owned() } else { format!("`{}`", excerpt(part)) }
+            };
             let message = format!(
-                "what it keeps would be dropped, as that depends on `{}` and would now on `{}`; remove its instances first, or give it another name",
-                excerpt(old),
-                excerpt(new)
+                "what it keeps would be dropped, as that depends on {} and would now on {}; remove its instances first, or give it another name",
+                shown(old),
+                shown(new)
             );
             return Err(Diagnostic::new(message).into());
         }

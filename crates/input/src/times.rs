@@ -176,6 +176,11 @@ impl Times {
     fn of_any(&self, field: &Path, event: Event<'_>) -> Result<Option<Millis>, Malformed> {
         let value = match self.value(event) {
             Some(value) => value,
+            None if self.is_required && event.get("$clock").is_some() => {
+                return Err(Malformed::new(
+                    "$clock is for `eventlets test`, as a line of its own in JSON Lines",
+                ));
+            }
             None if self.is_required => {
                 return Err(Malformed::new(format!("the event has no time in `{field}`")));
             }

@@ -39,7 +39,7 @@ pub struct Budget {
 
 /// A file of JavaScript or TypeScript.
 pub struct Loaded {
-    /// `None` if its default export is not a class.
+    /// `None` if its default export is not a class, or an abstract one.
     pub prototype: Option<Prototype>,
     /// The files that it imports, directly or not, relative to the app's folder.
     pub imports: Vec<String>,
@@ -57,8 +57,9 @@ pub fn load(files: &dyn Files, file: &str, budget: Budget, watch: &Arc<Watch>) -
     let log = realm.load(true)?;
     let imports = sources.names().filter(|name| *name != file).map(str::to_owned).collect();
     let (mut warnings, has_only_types) = (Vec::new(), sources.main().has_only_types());
+    let is_abstract = sources.main().is_abstract();
     let program = |outline| Arc::new(Script { sources, budget, outline }) as Arc<dyn Program>;
-    let prototype = declaration::read(&realm, program, &mut warnings)?;
+    let prototype = if is_abstract { None } else { declaration::read(&realm, program, &mut warnings)? };
     Ok(Loaded { prototype, imports, has_only_types, warnings, log })
 }
 

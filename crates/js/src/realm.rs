@@ -90,7 +90,8 @@ impl Realm {
         } else {
             &failure.message
         };
-        Diagnostic { message: format!("cannot load {}: {message}", self.sources.entry), ..failure }
+        let place = self.sources.place_of_missing_export(message).map(Box::new).or(failure.place);
+        Diagnostic { message: format!("cannot load {}: {message}", self.sources.entry), place }
     }
 
     /// Fails if the hook that just ran assigned a variable of a module, and undoes that.

@@ -18,7 +18,8 @@ pub(crate) async fn watch(shared: Arc<Shared>) {
         let config = shared.config.clone();
         let look = tokio::task::spawn_blocking(move || config.watch.as_ref().and_then(|look| look.lock()()));
         // A save that changes nothing must not undo a deployment through the API.
-        if let Some(found) = look.await.ok().flatten().filter(|found| last.as_ref() != Some(found)) {
+        let is_news = |found: &_| has_failed || last.as_ref() != Some(found);
+        if let Some(found) = look.await.ok().flatten().filter(is_news) {
             let outcome = match last.insert(found).clone() {
                 Ok(files) => deploy(&shared, files).await.map_err(|problem| problem.detail),
                 Err(errors) => Err(errors),
@@ -45,6 +46,10 @@ async fn deploy(shared: &Arc<Shared>, files: Files) -> Result<bool, Problem> {
     }
     let (files, loaded) = api::load_app(shared, files).await?;
     loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    shared.deploy(current.version, (files, loaded.app), true, false).await?.map_err(Problem::conflict)?;
+    shared.deploy(current.version, (files, loaded.app), true, false).await?.map_err(|refusal| {
+        Problem::conflict(format!(
+            "{refusal}. To do without the state, `eventlets remove EVENTLET --all` and save again"
+        ))
+    })?;
     Ok(true)
 }

@@ -1,6 +1,7 @@
 //! What a run says when it is done.
 
 use eventlets_engine::{App, Prototype, Stats};
+use eventlets_input::Decoder;
 use eventlets_model::Origin;
 use eventlets_model::time::format_duration;
 use eventlets_replay::{Census, Summary, Timing};
@@ -8,14 +9,14 @@ use eventlets_replay::{Census, Summary, Timing};
 use super::reporter::Reporter;
 use super::terminal::{self, count};
 
-pub(super) fn print(app: &App, summary: &Summary, census: &Census, reporter: &Reporter) {
+pub(super) fn warnings(app: &App, summary: &Summary, census: &Census, decoder: &Decoder) -> Vec<String> {
     let locate = |origin: Option<Origin>| match origin {
-        Some(origin) if !origin.is_published() => format!("the first at {}", reporter.decoder.locate(origin)),
+        Some(origin) if !origin.is_published() => format!("the first at {}", decoder.locate(origin)),
         _ => "the first a published one".to_owned(),
     };
     let unknown_names = census.warnings();
     let timing = &summary.timing;
-    let mut warnings = about_times(timing, reporter.decoder.has_times(), &locate);
+    let mut warnings = about_times(timing, decoder.has_times(), &locate);
     for (prototype, stats) in app.prototypes().iter().zip(&summary.stats) {
         // What serves a process, and what a process starts, may well have had nothing to do.
         if prototype.openers.is_some() && prototype.part_of.is_some() {
@@ -35,8 +36,12 @@ pub(super) fn print(app: &App, summary: &Summary, census: &Census, reporter: &Re
         }
         warnings.extend(about_eventlet(prototype, stats, &locate));
     }
-    warnings.iter().take(50).chain(unknown_names.iter().take(50)).for_each(terminal::warning);
+    warnings.into_iter().take(50).chain(unknown_names.into_iter().take(50)).collect()
+}
 
+pub(super) fn print(app: &App, summary: &Summary, census: &Census, reporter: &Reporter) {
+    warnings(app, summary, census, &reporter.decoder).iter().for_each(terminal::warning);
+    let timing = &summary.timing;
     let total = |of: fn(&Stats) -> u64| summary.stats.iter().map(of).sum::<u64>();
     terminal::say(format!(
         "{}, {} ({} expired), {} published, {} late, {} keyless, {} in {:.2}s",

@@ -11,6 +11,7 @@ fn a_new_app_passes_its_checks_and_its_test() {
         folder.run(new, "").exits(0).says("eventlets test .");
         folder.run("check app", "").without_warnings();
         assert_eq!(folder.run("test app", "").without_warnings().stdout, "ok trip\n1 passed, 0 failed\n");
+        assert_eq!(folder.run("run app app/tests/trip.jsonl", "").without_warnings().rows().len(), 2);
         assert_eq!(folder.run("types", "").stdout, folder.read("app/eventlets.d.ts"));
     }
 }

@@ -34,8 +34,14 @@ fn the_clock_moves_between_events_and_after_the_last() {
         // The second event is late, so it counts from the moved clock.
         (moved("+30d") + &events([(1, r#""id":1"#)]) + "{\"$clock\":\"+9m\"}", silent("1")),
     ] {
-        prints(test(&input, &expected).run("test .", ""), 0, &["ok t\n1 passed, 0 failed\n"]);
+        prints(test(&input, &expected).run("test .", ""), 0, &["ok t\n", "1 passed, 0 failed\n"]);
     }
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    std::io::Write::write_all(&mut packed, moved("+10m").replace('\n', "\r").as_bytes()).unwrap();
+    let folder = Folder::with_class(SILENCE).file("tests/t.jsonl.gz", packed.finish().unwrap());
+    let in_berlin = silent("1").replace('{', r#"{"time":"2026-01-01T01:10:00+01:00","$id":"1-0","#);
+    prints(folder.file("tests/t.expected.jsonl", in_berlin).run("test .", ""), 0, &["ok t"]);
+    Folder::with_class(SILENCE).run("run .", moved("+10m")).exits(1).says("$clock is for `eventlets test`");
     prints(test(moved("soon"), "").run("test .", ""), 1, &["t.jsonl:2: the clock moves by a duration"]);
     let sorted = test(moved("+10m"), "").file("tests/t.options", "--sort");
     prints(sorted.run("test .", ""), 1, &["t.jsonl:2: $clock has no place"]);
@@ -71,6 +77,7 @@ fn a_failure_shows_the_difference_and_update_accepts_it() {
 fn a_dead_letter_fails_a_test_unless_it_is_expected() {
     let input = format!("{{\"$clock\":\"2026-01-01\"}}\n{}", events([(0, r#""id":1,"bad":true"#)]));
     prints(test(&input, "").run("test .", ""), 1, &["+ dead letter: ./app.js:3:", "it is bad", "t.jsonl:2"]);
+    prints(test(&input, "").run("test . --update", ""), 1, &["to expect a dead letter"]);
     prints(test(&input, r#"{"$error":"is bad"}"#).run("test .", ""), 0, &["ok t"]);
     prints(test("", r#"{"$error":"is bad"}"#).run("test .", ""), 1, &["- dead letter: is bad"]);
 }
@@ -89,6 +96,9 @@ fn services_answer_only_from_recorded_replies() {
 #[test]
 fn no_test_is_passed_over_in_silence() {
     Folder::with_class(SILENCE).run("test .", "").exits(2).says("there are no tests in ./tests");
+    prints(test(events([(0, r#""ID":1"#)]), "").run("test .", ""), 0, &["without the key (id)"]);
+    let unused = test("", "").file("tests/t.option", "").file("tests/more/u.expected.jsonl", "");
+    unused.run("test .", "").exits(0).says("t.option is not used").says("--tests ./tests/more runs them");
     let folder = test("", "").file("tests/second.jsonl", "");
     prints(folder.run("test .", ""), 1, &["there is no ./tests/second.expected.jsonl", "1 passed, 1 failed"]);
     prints(folder.run("test . t", ""), 0, &["1 passed, 0 failed"]);

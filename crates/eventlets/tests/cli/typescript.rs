@@ -47,6 +47,8 @@ fn errors_are_at_the_original_line_and_column() {
         ("onEvent(event: ) {}", "app.ts:8:16: syntax error"),
         (r#"static readonly filter: string = "n > > 1";"#, "app.ts:8:39: filter:"),
         ("static key: string = 'n';\n  held: Function = () => 1;", "app.ts:9:3:"),
+        ("accessor x = 1;", "app.ts:8:1: `accessor` fields are not supported"),
+        ("}\nimport fs = require('fs'); {", "app.ts:9:1: `import ... = require(...)` is not supported"),
         ("@logged onEvent() {}", "app.ts:8:1: decorators are not supported"),
     ] {
         with_class(members)
@@ -77,4 +79,17 @@ fn imports_resolve_as_for_the_compiler_and_files_of_types_are_no_stray_helpers()
     folder.run("run app", numbered(1)).exits(1).says("app/lib/three.ts:3:");
     std::fs::remove_file(folder.0.path().join("app/lib/three.ts")).unwrap();
     folder.run("check app", "").exits(2).says("app/a.ts:2:31: cannot read app/lib/three.ts");
+}
+
+#[test]
+fn an_abstract_class_is_no_eventlet_and_a_missing_export_is_found_at_its_import() {
+    let base = "export default abstract class Base { abstract n(): number; onEvent(_, ctx) { ctx.publish('N', { n: this.n() }); } }";
+    let derived = "import Base from './base';\n\nexport default class A extends Base { n() { return 7; } }";
+    let folder = Folder::new().file("base.ts", base).file("a.ts", derived);
+    assert_eq!(folder.run("run .", numbered(1)).without_warnings().column("n"), json!([7]));
+    folder
+        .file("a.ts", derived.replace("import Base", "\nimport { Base }"))
+        .run("check .", "")
+        .exits(2)
+        .says("a.ts:2:22:");
 }

@@ -97,6 +97,22 @@ impl Sources {
         main.place(main.outline.member(member).map_or(main.outline.class_offset, |range| range.start))
     }
 
+    /// Where a name is imported that, by this error of QuickJS, its module does not export.
+    pub fn place_of_missing_export(&self, error: &str) -> Option<Place> {
+        let (name, from) = error.split_once("Could not find export '")?.1.split_once("' in module '")?;
+        let from = from.strip_suffix('\'')?;
+        let imports = self.modules.iter().flat_map(|(importer, module)| {
+            let of_it = module
+                .imports
+                .iter()
+                .filter(move |(it, _)| self.resolve(importer, it).is_some_and(|it| it == from));
+            of_it.map(move |&(_, offset)| (module, offset))
+        });
+        let is_named = |(module, offset): &(&Module, usize)| module.text[..*offset].contains(name);
+        let (module, offset) = imports.clone().find(is_named).or(imports.clone().next())?;
+        Some(module.place(offset))
+    }
+
     /// The innermost frame of a stack trace that is in the user's code.
     pub fn place_in_stack(&self, stack: &str) -> Option<Place> {
         stack.lines().find_map(|frame| {

@@ -57,6 +57,10 @@ impl Module {
         self.original.is_some() && matches!(self.text.trim(), "" | "export {};")
     }
 
+    pub fn is_abstract(&self) -> bool {
+        self.original.as_ref().is_some_and(|original| original.is_abstract)
+    }
+
     pub fn place(&self, offset: usize) -> Place {
         let offset = self.original.as_ref().map_or(offset, |original| original.offset_of(offset));
         Place::in_source(&self.path, self.written(), offset)
@@ -95,10 +99,15 @@ impl Module {
             .build(&parsed.program);
         syntax::first(parsed.diagnostics.iter().chain(built.diagnostics.iter()))?;
         for node in built.semantic.nodes().iter() {
-            if let AstKind::Decorator(decorator) = node.kind() {
-                let message = "decorators are not supported".to_owned();
-                return Err(Mistake { offset: decorator.span.start as usize, message });
-            }
+            let (span, what) = match node.kind() {
+                AstKind::Decorator(decorator) => (decorator.span, "decorators"),
+                AstKind::AccessorProperty(field) => (field.span, "`accessor` fields"),
+                _ => continue,
+            };
+            return Err(Mistake {
+                offset: span.start as usize,
+                message: format!("{what} are not supported"),
+            });
         }
         self.insertions = share::insertions(&built.semantic, name);
         for (span, function) in stores::spans(&built.semantic) {

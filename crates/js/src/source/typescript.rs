@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use oxc_allocator::Allocator;
+use oxc_ast::ast::ExportDefaultDeclarationKind::ClassDeclaration;
+use oxc_ast::ast::Statement;
 use oxc_codegen::{Codegen, CodegenOptions, CommentOptions};
 use oxc_parser::Parser;
 use oxc_semantic::SemanticBuilder;
-use oxc_span::SourceType;
+use oxc_span::{GetSpan, SourceType};
 use oxc_transformer::{TransformOptions, Transformer};
 
 use super::syntax::{self, Mistake};
@@ -32,6 +34,8 @@ fn typescript() -> SourceType {
 /// The TypeScript that a module's text was made from.
 pub(super) struct Original {
     pub text: String,
+    /// Whether its default export is an abstract class.
+    pub is_abstract: bool,
     /// Offsets in the JavaScript, ascending, with their offsets in `text`.
     origins: Vec<(usize, usize)>,
 }
@@ -53,6 +57,21 @@ pub(super) fn translate(name: &str, text: &str) -> Result<(String, Original), Mi
     let built =
         SemanticBuilder::new().with_enum_eval(true).with_check_syntax_error(true).build(&parsed.program);
     syntax::first(built.diagnostics.iter())?;
+    let mut is_abstract = false;
+    for statement in &parsed.program.body {
+        let message = match statement {
+            Statement::TSImportEqualsDeclaration(import) if import.module_reference.is_external() => {
+                "`import ... = require(...)` is not supported; write `import ... from`"
+            }
+            Statement::TSExportAssignment(_) => "`export =` is not supported; write `export default`",
+            Statement::ExportDefaultDeclaration(export) => {
+                is_abstract = matches!(&export.declaration, ClassDeclaration(class) if class.r#abstract);
+                continue;
+            }
+            _ => continue,
+        };
+        return Err(Mistake { offset: statement.span().start as usize, message: message.to_owned() });
+    }
     let scoping = built.semantic.into_scoping();
     let transformed = Transformer::new(&allocator, Path::new(name), &TransformOptions::default())
         .build_with_scoping(scoping, &mut parsed.program);
@@ -77,7 +96,7 @@ pub(super) fn translate(name: &str, text: &str) -> Result<(String, Original), Mi
         })
         .collect();
     origins.sort_by_key(|&(start, _)| start);
-    Ok((printed.code, Original { text: text.to_owned(), origins }))
+    Ok((printed.code, Original { text: text.to_owned(), is_abstract, origins }))
 }
 
 /// Finds the byte of a source map's line and column, which counts in UTF-16.

@@ -9,11 +9,12 @@ use clap::Args;
 use super::{Stop, terminal};
 
 const TYPES: &str = include_str!("eventlets.d.ts");
-const COMMON: [(&str, &str); 7] = [
+const COMMON: [(&str, &str); 8] = [
     ("eventlets.d.ts", TYPES),
     ("tsconfig.json", include_str!("tsconfig.json")),
     ("tables/shipments.csv", include_str!("shipments.csv")),
     ("tests/trip.jsonl", include_str!("trip.jsonl")),
+    ("tests/trip.options", "# After the last event, let time pass.\n--clock +10m\n"),
     ("tests/trip.expected.jsonl", include_str!("trip.expected.jsonl")),
     ("README.md", include_str!("readme.txt")),
     (".gitignore", "/eventlets-data\n"),
@@ -45,11 +46,17 @@ pub(super) fn new(NewArgs { folder, typescript }: &NewArgs) -> Result<(), Stop> 
     for (name, text) in COMMON.into_iter().chain([eventlet]) {
         write_new(&folder.join(name), text).map_err(failed)?;
     }
-    let quoted = shlex::try_quote(&shown).unwrap_or_default();
+    if !fs::read_to_string(folder.join(".gitignore")).is_ok_and(|it| it.contains("eventlets-data")) {
+        terminal::warning("add /eventlets-data to your .gitignore: a server keeps its data there");
+    }
+    let change_folder = match shlex::try_quote(&shown).unwrap_or_default() {
+        here if here == "." => String::new(),
+        quoted if shown.starts_with('-') => format!("  cd ./{quoted}\n"),
+        quoted => format!("  cd {quoted}\n"),
+    };
     terminal::say(format!(
-        "Wrote an app into {shown}. Its eventlet is {}. Next:\n\n  cd {quoted}\n  eventlets test .\n  \
-         eventlets serve . --watch",
-        eventlet.0
+        "Wrote an app whose eventlet is {}. Next:\n\n{change_folder}  eventlets test .\n  eventlets serve . --watch",
+        folder.join(eventlet.0).display()
     ));
     Ok(())
 }

@@ -7,6 +7,7 @@ use eventlets_replay::ClockTarget;
 
 use super::clock;
 use crate::cli::args::InputArgs;
+use crate::cli::terminal;
 
 const INPUTS: [&str; 6] = ["jsonl", "ndjson", "json", "csv", "tsv", "xml"];
 const EXPECTED: &str = ".expected.jsonl";
@@ -39,20 +40,41 @@ impl Case {
             std::io::ErrorKind::NotFound => none.clone(),
             _ => format!("cannot read {}: {error}", folder.display()),
         };
-        let (mut cases, mut companions) = (Vec::new(), Vec::new());
+        let (mut cases, mut companions, mut others) = (Vec::<Self>::new(), Vec::new(), Vec::new());
         for entry in folder.read_dir().map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
             let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            if file.starts_with(['.', '~']) || path.is_dir() {
+            if file.starts_with(['.', '~']) {
                 continue;
             }
-            if let Some(name) = [EXPECTED, REPLIES, OPTIONS].iter().find_map(|end| file.strip_suffix(end)) {
+            if path.is_dir() {
+                let is_of_a_test =
+                    |entry: std::fs::DirEntry| entry.path().to_string_lossy().ends_with(EXPECTED);
+                if path.read_dir().is_ok_and(|inner| inner.flatten().any(is_of_a_test)) {
+                    terminal::warning(format!(
+                        "the tests in {0} are not run; --tests {0} runs them",
+                        path.display()
+                    ));
+                }
+            } else if let Some(name) =
+                [EXPECTED, REPLIES, OPTIONS].iter().find_map(|end| file.strip_suffix(end))
+            {
                 companions.push((name.to_owned(), path));
             } else if let Some((name, extension)) = file.trim_end_matches(".gz").rsplit_once('.')
                 && INPUTS.contains(&extension.to_lowercase().as_str())
             {
                 cases.push(Self { name: name.to_owned(), input: path });
+            } else {
+                others.push(path);
             }
+        }
+        let is_named_as_a_test =
+            |path: &&PathBuf| cases.iter().any(|it| path.file_stem() == Some(it.name.as_ref()));
+        for path in others.iter().filter(is_named_as_a_test) {
+            terminal::warning(format!(
+                "{} is not used: it does not end in {OPTIONS} or as an input does",
+                path.display()
+            ));
         }
         cases.sort_by(|a, b| (&a.name, &a.input).cmp(&(&b.name, &b.input)));
         if let Some([first, second]) = cases.array_windows().find(|[a, b]| a.name == b.name) {

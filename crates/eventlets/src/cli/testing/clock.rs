@@ -1,10 +1,12 @@
 //! Lines such as `{"$clock": "+10m"}`, by which a test moves the clock without an event.
 
+use std::io::Read;
 use std::path::Path;
 
 use eventlets_input::{Input, Options, Order, UTF_8};
 use eventlets_model::time::{parse_duration, parse_instant};
 use eventlets_replay::{ClockMove, ClockTarget};
+use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 
 use super::MAX_TEST_BYTES;
@@ -34,12 +36,9 @@ pub(super) fn open(
     at_end: Option<ClockTarget>,
 ) -> Result<(Input, Vec<ClockMove>), Stop> {
     let (mut moves, mut events, name) = (Vec::new(), String::new(), path.display().to_string());
-    if path
-        .extension()
-        .is_some_and(|it| ["jsonl", "ndjson", "json"].iter().any(|json| it.eq_ignore_ascii_case(json)))
-    {
-        let bytes = read_file(path, MAX_TEST_BYTES)?;
-        let (text, ..) = options.encoding.unwrap_or(UTF_8).decode(&bytes);
+    if let Some(bytes) = json_in(path)? {
+        let text = options.encoding.unwrap_or(UTF_8).decode(&bytes).0;
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
         for (line, text) in (1..).zip(text.lines()) {
             match move_in(text).transpose().map_err(|cause| format!("{name}:{line}: {cause}"))? {
                 Some(to) => moves.push(ClockMove { line, to }),
@@ -62,6 +61,25 @@ pub(super) fn open(
     };
     moves.extend(at_end.map(|to| ClockMove { line: u64::MAX - 1, to }));
     Ok((input, moves))
+}
+
+/// `None` for another format.
+fn json_in(path: &Path) -> Result<Option<Vec<u8>>, String> {
+    let name = path.to_string_lossy().to_lowercase();
+    if ![".jsonl", ".ndjson", ".json"].iter().any(|json| name.trim_end_matches(".gz").ends_with(json)) {
+        return Ok(None);
+    }
+    let (bytes, mut unpacked) = (read_file(path, MAX_TEST_BYTES)?, Vec::new());
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(Some(bytes));
+    }
+    let read = MultiGzDecoder::new(&bytes[..]).take(MAX_TEST_BYTES as u64 + 1).read_to_end(&mut unpacked);
+    match read.map_err(|error| format!("cannot read {}: {error}", path.display()))? {
+        ..=MAX_TEST_BYTES => Ok(Some(unpacked)),
+        _ => {
+            Err(format!("{} unpacks to more than the limit of {} MiB", path.display(), MAX_TEST_BYTES >> 20))
+        }
+    }
 }
 
 fn move_in(line: &str) -> Option<Result<ClockTarget, String>> {

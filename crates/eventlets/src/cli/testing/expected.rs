@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use eventlets_model::time::parse_instant;
 use serde_json::value::RawValue;
 
 use super::MAX_TEST_BYTES;
@@ -25,13 +26,6 @@ pub(super) struct Letter {
     pub cause: String,
     /// With its place.
     pub shown: String,
-}
-
-impl Output {
-    pub fn as_expected(&self) -> String {
-        let line = |letter: &Letter| format!("{}\n", serde_json::json!({ ERROR: letter.cause }));
-        self.events.clone() + &self.letters.iter().map(line).collect::<String>()
-    }
 }
 
 /// Each with its line.
@@ -57,6 +51,13 @@ impl Expected {
             }
         }
         Ok(expected)
+    }
+
+    /// The file for these events. A dead letter is never expected unless its author has said so.
+    pub fn updated(&self, output: &Output) -> String {
+        let is_met = |(_, cause): &&(usize, String)| output.letters.iter().any(|it| it.cause.contains(cause));
+        let line = |(_, cause): &(usize, String)| format!("{}\n", serde_json::json!({ ERROR: cause }));
+        output.events.clone() + &self.causes.iter().filter(is_met).map(line).collect::<String>()
     }
 
     /// Empty if there are none.
@@ -92,14 +93,22 @@ fn listed<'a>(mark: &str, lines: impl ExactSizeIterator<Item = &'a str>) -> Stri
     lines.take(SHOWN_LINES).map(shown).chain(more).collect()
 }
 
-/// One that is expected without a `time` may have any.
+/// One that is expected without a `time` may have any, and what a server adds does not count.
 fn is_event(expected: &str, actual: &str) -> bool {
     let members = serde_json::from_str::<Members<'_>>;
     expected == actual
-        || members(expected).ok().zip(members(actual).ok()).is_some_and(|(expected, mut actual)| {
-            actual.retain(|name, _| name != "time" || expected.contains_key(name));
-            have_same_members(&expected, &actual)
+        || members(expected).ok().zip(members(actual).ok()).is_some_and(|(mut expected, mut actual)| {
+            expected.retain(|name, _| name != "$id" && name != "$cause");
+            let (wanted, found) = (expected.remove("time"), actual.remove("time"));
+            wanted.is_none_or(|wanted| found.is_some_and(|found| is_same_time(wanted, found)))
+                && have_same_members(&expected, &actual)
         })
+}
+
+fn is_same_time(a: &RawValue, b: &RawValue) -> bool {
+    let instant =
+        |time: &RawValue| parse_instant(&serde_json::from_str::<String>(time.get()).ok()?, None).ok();
+    is_same(a, b) || instant(a).is_some_and(|a| instant(b) == Some(a))
 }
 
 fn have_same_members(a: &Members<'_>, b: &Members<'_>) -> bool {

@@ -5,7 +5,7 @@ mod clock;
 mod expected;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
@@ -16,7 +16,7 @@ use eventlets_replay::{Census, Halt, Notice, Observer, replay};
 
 use super::answers::Answers;
 use super::args::{AppArgs, Budgets};
-use super::{Stop, load, reporter, run, terminal};
+use super::{Stop, load, reporter, run, summary, terminal};
 use crate::native::Compiled;
 use case::Case;
 use expected::{Expected, Letter, Output};
@@ -52,13 +52,10 @@ pub(super) fn test(compiled: &[Compiled], args: &TestArgs) -> Result<u64, Stop> 
         |case: &&Case| args.names.is_empty() || args.names.iter().any(|it| case.name.contains(it));
     let (mut passed, mut failed) = (0, 0);
     for case in cases.iter().filter(is_chosen) {
-        let verdict = judge(&loaded.app, case, args).unwrap_or_else(|stop| Verdict::Failed(stop.to_string()));
-        *if matches!(verdict, Verdict::Failed(_)) { &mut failed } else { &mut passed } += 1;
-        let (word, detail) = match verdict {
-            Verdict::Passed => ("ok", String::new()),
-            Verdict::Updated(differences) => ("updated", differences),
-            Verdict::Failed(cause) => ("FAILED", cause),
-        };
+        let (verdict, detail) =
+            judge(&loaded.app, case, args).unwrap_or_else(|stop| (Verdict::Failed, stop.to_string()));
+        *if verdict == Verdict::Failed { &mut failed } else { &mut passed } += 1;
+        let word = ["ok", "updated", "FAILED"][verdict as usize];
         let indented = detail.lines().map(|line| format!("\n    {line}")).collect::<String>();
         print(&format!("{word} {}{indented}", case.name))?;
     }
@@ -72,30 +69,36 @@ fn print(line: &str) -> io::Result<()> {
     printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
+#[derive(Clone, Copy, PartialEq)]
 enum Verdict {
     Passed,
-    Updated(String),
-    Failed(String),
+    Updated,
+    Failed,
 }
 
-fn judge(app: &Arc<App>, case: &Case, args: &TestArgs) -> Result<Verdict, Stop> {
-    let (Collector { output, log, .. }, path) = (run_case(app, case, args.app.budgets)?, case.expected());
-    let expected = path.exists().then(|| Expected::read(&path)).transpose()?;
-    let differences = expected.as_ref().unwrap_or(&Expected::default()).differences(&output, &path);
-    Ok(match expected {
-        Some(_) if differences.is_empty() => Verdict::Passed,
-        _ if args.update => {
-            write(&path, &output)?;
-            Verdict::Updated(differences)
-        }
-        Some(_) => Verdict::Failed(differences + &log),
-        None => Verdict::Failed(format!("there is no {}; --update writes it\n{differences}", path.display())),
+/// With what there is to say about it.
+fn judge(app: &Arc<App>, case: &Case, args: &TestArgs) -> Result<(Verdict, String), Stop> {
+    let (run, path) = (run_case(app, case, args.app.budgets)?, case.expected());
+    let is_there = path.exists();
+    let expected = if is_there { Expected::read(&path)? } else { Expected::default() };
+    let differences = expected.differences(&run.output, &path);
+    if is_there && differences.is_empty() {
+        return Ok((Verdict::Passed, if run.has_doubtful_input { run.warnings } else { String::new() }));
+    }
+    let told = differences + &run.warnings;
+    if !args.update {
+        let absence = format!("there is no {}; --update writes it\n", path.display());
+        return Ok((Verdict::Failed, if is_there { told } else { absence + &told } + &run.log));
+    }
+    std::fs::write(&path, expected.updated(&run.output))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+    Ok(match Expected::read(&path)?.differences(&run.output, &path).is_empty() {
+        true => (Verdict::Updated, told),
+        false => (
+            Verdict::Failed,
+            told + r#"the events are updated; to expect a dead letter, add {"$error": "its cause"}"#,
+        ),
     })
-}
-
-fn write(path: &Path, output: &Output) -> Result<(), String> {
-    std::fs::write(path, output.as_expected())
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
 fn run_case(app: &Arc<App>, case: &Case, budgets: Budgets) -> Result<Collector, Stop> {
@@ -106,15 +109,20 @@ fn run_case(app: &Arc<App>, case: &Case, budgets: Budgets) -> Result<Collector, 
     let mut collector = Collector {
         decoder: input.decoder.clone(),
         output: Output::default(),
-        log: input.notes.iter().map(|note| format!("warning: {note}\n")).collect(),
+        log: String::new(),
+        warnings: String::new(),
+        has_doubtful_input: false,
         bytes: 0,
     };
-    let census = Census::of_app(app);
-    replay(app, input, &census, &settings, &mut collector).map_err(|halt| match halt {
+    let (census, notes) = (Census::of_app(app), input.notes.clone());
+    let done = replay(app, input, &census, &settings, &mut collector).map_err(|halt| match halt {
         Halt::Io(error) => Stop::from(error.to_string()),
         other => other.into(),
     })?;
-    collector.log.extend(census.warnings().iter().map(|warning| format!("warning: {warning}\n")));
+    let warnings = notes.into_iter().chain(summary::warnings(app, &done, &census, &collector.decoder));
+    collector.warnings = warnings.map(|warning| format!("warning: {warning}\n")).collect();
+    collector.has_doubtful_input =
+        done.timing.late + done.timing.strays > 0 || done.stats.iter().any(|stats| stats.keyless > 0);
     Ok(collector)
 }
 
@@ -123,6 +131,9 @@ struct Collector {
     output: Output,
     /// Shown only if the test fails.
     log: String,
+    warnings: String,
+    /// Otherwise a test that passes keeps its warnings to itself: it need not exercise the whole app.
+    has_doubtful_input: bool,
     bytes: usize,
 }
 

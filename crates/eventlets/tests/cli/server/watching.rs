@@ -82,3 +82,16 @@ fn typescript_is_put_like_any_script_and_takes_over_the_state_of_one() {
     server.kill();
     assert_eq!(count_one(&Server::start(&folder, "")), 11);
 }
+
+#[test]
+fn a_refused_save_is_tried_again_once_the_instances_are_gone() {
+    let folder = Folder::new().file("a.js", counter("1"));
+    let server = Server::start(&folder, "a.js --watch");
+    count_one(&server);
+    let renamed = counter("1").replace("count", "total");
+    let folder = folder.file("a.js", &renamed);
+    wait_for("the refusal", || server.log().contains("`eventlets remove EVENTLET --all` and save again"));
+    server.command(&folder, "remove A --all").exits(0);
+    let _folder = folder.file("a.js", renamed);
+    await_version(&server, 2);
+}
