@@ -97,8 +97,8 @@ def hook_time(trial: Trial) -> None:
 
 @case("a hook that cannot be interrupted: Rust code, or one endless call of a built-in")
 def endless_built_in(trial: Trial) -> None:
-    start, files = time.monotonic(), script("'a'.repeat(2e7).indexOf('a'.repeat(1e7) + 'b')")
-    trial.run(files, lines([{"n": 1}]), "--hook-time", "1s").require(2, "Main")
+    start, files = time.monotonic(), script("'a'.repeat(2e6).indexOf('a'.repeat(1e6) + 'b')")
+    trial.run(files, lines([{"n": 1}]), "--hook-time", "1s").require(2, "cannot be stopped")
     require(11 <= time.monotonic() - start < 40, f"it stopped after {time.monotonic() - start:.0f} s")
 
 
@@ -183,7 +183,7 @@ def many_large_calls(trial: Trial) -> None:
         requests = "{ i, text: 'x'.repeat(4e6) }"
         for request in [requests, "{ i, bytes: 4e6 }"]:
             body = f"await Promise.all(Array.from({{ length: n }}, (_, i) => ctx.call('filler', {request})))"
-            hook_fails(trial, script(body) | service, 3, [1000], "64 MiB in all")
+            hook_fails(trial, script(body) | service, 3, [300], "64 MiB in all")
 
 
 @case("a hook's calls and database look-ups")

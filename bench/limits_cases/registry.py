@@ -147,8 +147,9 @@ def statements(trial: Trial) -> None:
     burst = "select b.text as text from B b unidirectional, A#keepall a"
     with Served(trial) as server:
         for count, made, answered in [(32, 201, 200), (33, 400, 400)]:
-            server.expect(made, "POST", SUBSCRIPTIONS, {"epl": many("select * from T§;", count)})
-            server.expect(answered, "POST", "/v1/query", many("select * from T§;", count))
+            feeding = many("insert into U select v from T§;", count - 1) + "select v from U"
+            server.expect(made, "POST", SUBSCRIPTIONS, {"epl": feeding})
+            server.expect(answered, "POST", "/v1/query", feeding)
         target = f"{SUBSCRIPTIONS}/{server.post(SUBSCRIPTIONS, {'epl': burst})['id']}"
         server.publish([*[{"type": "A"}] * 5000, {"type": "B", "text": "x" * MIB}])
         server.expect(422, "POST", "/v1/query", burst, "MiB")
@@ -193,7 +194,8 @@ def history_state(trial: Trial) -> None:
     with Served(trial) as server:
         for _ in range(10):
             server.publish({"type": "A", "text": f"{n}" * MIB} for n in range(8))
-        hoarding = f"select {many('last(text || cast(§, string)) as t§', 20, ',')} from A#keepall having count(*) = 0"
+        windows = many("A#keepall a§", 20, ", ")
+        hoarding = f"select {many('a§.text as t§', 20, ', ')} from Z#lastevent z, {windows}"
         server.expect(422, "POST", "/v1/query", hoarding, "256 MiB")
         server.expect(200, "POST", "/v1/query?latest", "select count(*) as n from A", '"n":80')
 

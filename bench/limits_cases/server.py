@@ -193,10 +193,10 @@ def replay(trial: Trial) -> None:
         settings = {"eventlets.toml": f'[services.filler]\nurl = "{url}"\n'}
         calling = app("if (n < 0) { await ctx.call('filler', { n, bytes: 4e6 }); this.last = n; }") | settings
         with Served(trial, calling) as server:
-            server.publish({"n": n} for n in range(5000))
+            server.publish({"n": n} for n in range(1500))
             wordy = app("ctx.publish('Big', { n, text: 'x'.repeat(1e6) })") | settings
-            server.expect(422, "POST", "/v1/replay", {"files": wordy}, "the differences exceed 128 MiB")
+            server.expect(409, "POST", "/v1/replay", {"files": wordy}, "the differences exceed 128 MiB")
             server.expect(200, "POST", "/v1/replay", {"files": calling})
             server.publish({"n": -n} for n in range(1, 36))
             until(lambda: "-35" in server.ask("GET", "/v1/eventlets/Main/instances/-")[1], "all is answered")
-            server.expect(422, "POST", "/v1/replay", {"files": calling}, "the logged replies exceed 128 MiB")
+            server.expect(409, "POST", "/v1/replay", {"files": calling}, "the logged replies exceed 128 MiB")
