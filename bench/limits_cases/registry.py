@@ -197,6 +197,8 @@ def history_state(trial: Trial) -> None:
         windows = many("A#keepall a§", 20, ", ")
         hoarding = f"select {many('a§.text as t§', 20, ', ')} from Z#lastevent z, {windows}"
         server.expect(422, "POST", "/v1/query", hoarding, "256 MiB")
+        aggregates = many("last(text || '§') as t§", 20, ", ")
+        server.expect(422, "POST", "/v1/query", f"select {aggregates} from A#keepall having count(*) < 0", "256 MiB")
         server.expect(200, "POST", "/v1/query?latest", "select count(*) as n from A", '"n":80')
 
 

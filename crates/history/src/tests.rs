@@ -202,3 +202,28 @@ fn statements_give_nothing_beyond_the_limit_of_a_burst() {
     let result = block.events().try_for_each(|event| statements.take(event, &mut |_| rows += 1));
     assert_eq!((result, rows), (Err("it gives more than 16 MiB of rows at once".to_owned()), 15));
 }
+
+#[test]
+fn long_texts_count_wherever_a_statement_keeps_them() {
+    for text in [
+        "select last(text) from A group by n",
+        "select count(*) from A#keepall group by text",
+        "select count(distinct text) from A",
+        "select a.text from pattern [every a=A -> B]",
+    ] {
+        let mut statements =
+            Statements::new(&Compiled::new(text, &Default::default()).unwrap(), &[]).unwrap();
+        statements.start(0, &mut |_| {}).unwrap();
+        let mut block = Block::default();
+        for n in 0..10 {
+            let event = format!(r#"{{"type":"A","n":{n},"text":"{n}{}"}}"#, "x".repeat(100_000));
+            json::decode(&event, &Typing::default(), &mut block).unwrap();
+        }
+        block.events().try_for_each(|event| statements.take(event, &mut |_| {})).unwrap();
+        assert!(
+            (900_000..5_000_000).contains(&statements.held_bytes()),
+            "{text}: {}",
+            statements.held_bytes()
+        );
+    }
+}

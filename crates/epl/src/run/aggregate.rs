@@ -225,6 +225,22 @@ impl Accumulator {
         }
     }
 
+    /// What its values hold beside themselves, going by one of them.
+    pub fn held_bytes(&self) -> usize {
+        let sample = match self {
+            Self::One(one) => one.as_ref(),
+            Self::Contenders(contenders) => contenders.back(),
+            Self::Ranked { counts, .. } => counts.keys().next_back(),
+            Self::First(values) | Self::Last(values) | Self::Window(values) => values.back().map(|it| &it.1),
+            Self::Distinct(distinct) => {
+                let (counts, inner) = &**distinct;
+                return counts.len() * counts.keys().next().map_or(0, Key::held_bytes) + inner.held_bytes();
+            }
+            _ => None,
+        };
+        self.len().max(1) * sample.map_or(0, Datum::held_bytes)
+    }
+
     /// How many values it keeps, beyond a fixed few.
     fn len(&self) -> usize {
         match self {

@@ -174,6 +174,10 @@ impl Key {
         key
     }
 
+    pub fn held_bytes(&self) -> usize {
+        if self.0.spilled() { self.0.len() } else { 0 }
+    }
+
     /// The values again, but that a whole float has become an integer.
     pub fn values(&self) -> impl Iterator<Item = Datum> {
         let mut rest = &self.0[..];

@@ -99,6 +99,15 @@ impl Groups {
         }
     }
 
+    /// What their keys and values hold beside themselves, going by the newest group.
+    pub fn held_bytes(&self) -> usize {
+        let newest = self.one.as_ref().or(self.others.as_ref().and_then(|table| table.entries().last()));
+        let Some((key, Group { accumulators, paced, .. })) = newest else { return 0 };
+        let rows = paced.iter().flat_map(|paced| paced.sample.iter().flatten()).map(|row| row.held_bytes());
+        self.len()
+            * (key.held_bytes() + accumulators.iter().map(Accumulator::held_bytes).chain(rows).sum::<usize>())
+    }
+
     pub fn in_order(&self) -> Vec<&(Key, Group)> {
         let mut all: Vec<_> =
             self.one.iter().chain(self.others.iter().flat_map(|table| table.entries())).collect();

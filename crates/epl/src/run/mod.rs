@@ -114,12 +114,8 @@ impl State {
     }
 
     pub fn held_bytes(&self) -> usize {
-        let rows = |stream: &Stream| {
-            size_of::<Stream>()
-                + stream.window.len
-                    * (48 * stream.indexes.len() + stream.window.sample().map_or(0, |row| row.held_bytes()))
-        };
-        size_of::<Self>() + 160 * self.len() + self.streams.iter().map(rows).sum::<usize>()
+        let of_streams = self.streams.iter().map(Stream::held_bytes).sum::<usize>();
+        size_of::<Self>() + 160 * self.len() + of_streams + self.groups.held_bytes()
     }
 
     /// Appends a summary as JSON: the aggregates if there is just one group, and how much is kept.

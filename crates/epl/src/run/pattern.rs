@@ -65,6 +65,13 @@ impl Matcher {
         1 + self.active.len() + self.remembered
     }
 
+    /// What its partial matches hold, going by the largest of a few.
+    pub fn held_bytes(&self) -> usize {
+        let newest = (0..=self.last_id).rev().take(8).filter_map(|id| self.active.get(&id));
+        let samples = newest.chain(self.active.values().take(2)).map(|active| active.begun.held_bytes());
+        self.len() * samples.max().unwrap_or(0)
+    }
+
     pub fn next_due(&self) -> Option<Millis> {
         self.timers.first().map(|(due, _)| *due)
     }

@@ -45,6 +45,12 @@ pub(super) struct Recognizer {
 }
 
 impl Recognizer {
+    /// What the rows of its partial matches hold, going by one of those.
+    pub fn held_bytes(&self) -> usize {
+        let thread = self.partitions.values().take(8).find_map(|partition| partition.threads.last());
+        self.len * thread.map_or(0, |thread| thread.variables.held_bytes() / thread.rows.max(1))
+    }
+
     /// Returns the measures of each match. `is_cut_short` is set if partial matches had to be dropped.
     pub fn take<'a>(
         &mut self,

@@ -70,6 +70,19 @@ impl Stream {
         self.window.len + made + self.priors.len() + self.accumulated
     }
 
+    pub fn held_bytes(&self) -> usize {
+        let made = match &self.maker {
+            Maker::Pattern(matcher) => matcher.held_bytes(),
+            Maker::Recognize(recognizer) => recognizer.held_bytes(),
+            Maker::None | Maker::Statistics(_) => 0,
+        };
+        let row = 48 * self.indexes.len() + self.window.sample().map_or(0, |row| row.held_bytes());
+        size_of::<Self>()
+            + self.window.len * row
+            + made
+            + self.accumulators.iter().map(Accumulator::held_bytes).sum::<usize>()
+    }
+
     pub fn next_due(&self, source: &Source) -> Option<Millis> {
         let of_window = source.window.as_ref().and_then(|window| self.window.next_due(window));
         let Maker::Pattern(matcher) = &self.maker else { return of_window };
