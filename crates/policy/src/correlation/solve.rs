@@ -129,7 +129,15 @@ impl Solver<'_> {
 
     pub fn fits(&self, clause: &Clause, cast: &Cast, party: usize) -> bool {
         let is_its = |edge: &&usize| self.world.plan.tree.edges[**edge].parties.contains(&party);
-        self.world.can_be(party, cast[party])
+        let parties = &self.world.plan.tree.parties;
+        let is_twin = |&other: &usize| {
+            cast[other] == cast[party]
+                && other != party
+                && parties[other].concept == parties[party].concept
+                && parties[other].alias.is_some()
+        };
+        !(parties[party].alias.is_some() && clause.parties.iter().any(is_twin))
+            && self.world.can_be(party, cast[party])
             && clause.edges.iter().filter(is_its).all(|&edge| self.world.allows(edge, cast))
     }
 

@@ -224,3 +224,12 @@ fn events_that_their_context_cannot_place_are_not_passed_over() {
     let sighting = events([(0, r#""type":"Sighting","camera":"cam1","face":"gina","x":30,"y":5"#)]);
     visitors().run("run app", sighting).exits(1).says("has neither `r` nor `theta`");
 }
+
+#[test]
+fn two_aliases_are_two_entities_even_if_no_condition_relates_them() {
+    let policy = "IF person A IS WITHIN 5m OF person B AND A IS WITHIN 5m OF person C THEN go";
+    let input = positions(0, &[("ada", 0.0, 0.0), ("ben", 0.0, 4.0), ("gus", 0.0, 8.0)]);
+    let outcome = run("", policy, &input).exits(0);
+    let expected = [json!(["ben", "ben"]), json!(["ada", "gus"]), json!(["gus", "ada"])];
+    assert_eq!(["A", "B", "C"].map(|alias| outcome.column(alias)), expected);
+}
