@@ -205,7 +205,8 @@ def against_loop(events: int, rounds: int) -> None:
             digests.add(digest())
         require_same(f"{case}, against the loop", digests)
         base, *others = (max(statistics.median(times), 0.01) for times in seconds)
-        for row, cell in zip(rows, [f"{base:.2f} s", *(f"**{it / base:.2f}×**; {it:.2f} s" for it in others)], strict=True):
+        cells = [f"{base:.2f} s", *(f"**{it / base:.2f}×**; {it:.2f} s" for it in others)]
+        for row, cell in zip(rows, cells, strict=True):
             row.append(cell)
     table(["CPU time (target for Rust at most 1.5×)", *cases], rows)
 

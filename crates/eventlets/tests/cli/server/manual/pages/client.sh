@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 mkdir app && cp -r examples/cold-chain/tables app/
-sed -n '/^```js/,/^```$/p' "$CHECKOUT/docs/eventlets.md" | grep -v '^```' >app/monitor.js
+sed -n "/^export default class ShipmentMonitor/,/^}/p" "$CHECKOUT/docs/eventlets.md" >app/monitor.js
 { echo type,shipmentID,temp && seq -f 'Reading,S-201,%g' 101; } >readings.csv
 eventlets serve
 run 1
