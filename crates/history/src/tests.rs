@@ -207,7 +207,7 @@ fn statements_give_nothing_beyond_the_limit_of_a_burst() {
 fn long_texts_count_wherever_a_statement_keeps_them() {
     for text in [
         "select last(text) from A group by n",
-        "select count(*) from A#keepall group by text",
+        "select count(*) from A group by text output last every 99 events",
         "select count(distinct text) from A",
         "select a.text from pattern [every a=A -> B]",
     ] {
