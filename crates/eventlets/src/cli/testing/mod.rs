@@ -12,7 +12,7 @@ use clap::Args;
 use eventlets_engine::App;
 use eventlets_input::Decoder;
 use eventlets_model::did_you_mean;
-use eventlets_replay::{Census, Halt, Notice, Observer, replay};
+use eventlets_replay::{Census, Notice, Observer, replay};
 
 use super::answers::Answers;
 use super::args::{AppArgs, Budgets};
@@ -115,10 +115,7 @@ fn run_case(app: &Arc<App>, case: &Case, budgets: Budgets) -> Result<Collector, 
         bytes: 0,
     };
     let (census, notes) = (Census::of_app(app), input.notes.clone());
-    let done = replay(app, input, &census, &settings, &mut collector).map_err(|halt| match halt {
-        Halt::Io(error) => Stop::from(error.to_string()),
-        other => other.into(),
-    })?;
+    let done = replay(app, input, &census, &settings, &mut collector)?;
     let warnings = notes.into_iter().chain(summary::warnings(app, &done, &census, &collector.decoder));
     collector.warnings = warnings.map(|warning| format!("warning: {warning}\n")).collect();
     collector.has_doubtful_input =
