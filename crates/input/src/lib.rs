@@ -17,6 +17,7 @@ mod options;
 mod order;
 mod source;
 mod stray;
+mod text;
 mod times;
 mod xml;
 
@@ -32,6 +33,7 @@ pub use decode::{Decoded, Decoder, Doubt, Reject};
 pub use encoding_rs::{Encoding, UTF_8};
 pub use options::{Format, Header, Options, Order, TimeUnit, TimeUse};
 pub use stray::StrayRule;
+pub use text::decode_text;
 
 use bytes::Bytes;
 use order::Ordered;

@@ -28,7 +28,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
-use eventlets_input::InputError;
+use eventlets_input::{InputError, decode_text};
 use eventlets_model::Diagnostic;
 use eventlets_replay::Halt;
 
@@ -168,14 +168,6 @@ fn read_file(path: &Path, limit_bytes: usize) -> Result<Vec<u8>, String> {
 fn read_text(path: &Path, limit_bytes: usize) -> Result<String, String> {
     decode_text(&read_file(path, limit_bytes)?)
         .map_err(|cause| format!("cannot read {}: {cause}", path.display()))
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark.
-fn decode_text(bytes: &[u8]) -> Result<String, String> {
-    match eventlets_input::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        _ => Err("it is not UTF-8 text; save it as UTF-8".to_owned()),
-    }
 }
 
 /// Neither Rust code nor one endless call of a built-in can be stopped from outside.

@@ -138,11 +138,5 @@ impl Sources {
 }
 
 fn read_text(files: &dyn Files, name: &str, is_import: bool) -> Result<String, String> {
-    let bytes = files.read(name, MAX_SOURCE_BYTES, is_import)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed || text.contains('\0') {
-        return Err("it is not UTF-8 text; save it as UTF-8".to_owned());
-    }
-    // A line ends the same way for QuickJS and for our messages, as it does within a template.
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    eventlets_input::decode_text(&files.read(name, MAX_SOURCE_BYTES, is_import)?)
 }

@@ -34,7 +34,7 @@ fn extension(name: &str) -> String {
 
 fn read_text(tree: &dyn Tree, name: &str, limit_bytes: usize) -> Result<String, Diagnostic> {
     tree.read(name, limit_bytes, false)
-        .and_then(|bytes| crate::cli::decode_text(&bytes))
+        .and_then(|bytes| eventlets_input::decode_text(&bytes))
         .map_err(|cause| Diagnostic::new(format!("cannot read {}: {cause}", tree.path_of(name))))
 }
 
