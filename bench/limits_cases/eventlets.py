@@ -12,6 +12,7 @@ from .trial import (
     GIB,
     KIB,
     MIB,
+    PATIENT,
     START,
     Files,
     Trial,
@@ -254,3 +255,32 @@ def max_delay(trial: Trial) -> None:
     idle = {"main.js": "export default class Idle { static filter = 'n = 1'; }"}
     trial.run(idle, events(1000), "--max-delay", "1h").require(0, " 0 late")
     trial.run(idle, events(110_000), "--max-delay", "1h").require(0, " 1 late")
+
+
+@case("a test's JSON input, its output, and what it expects; its options", cap_gib=2)
+def tests(trial: Trial) -> None:
+    def tried(files: Files, status: int, text: str) -> None:
+        app = script("for (let i = 0; i < n; i++) ctx.publish('Large', { text: 'x'.repeat(2 ** 20 - 100) })")
+        outcome = trial.command("test", trial.app(app | {"tests/a.jsonl": '{"n":0}'} | files), "--update", *PATIENT)
+        outcome.require(status)
+        with outcome.output.open() as printed:
+            require_text(text, printed.read(MIB))
+
+    def of_size(line: str, mib: int) -> str:
+        return (padded(line, MIB - 2) + "}\n") * mib
+
+    for mib, status, text in [(256, 0, "1 passed"), (257, 1, "256 MiB")]:
+        tried({"tests/a.jsonl": of_size('{"n":0', mib)}, status, text)
+        tried({"tests/a.jsonl": '{"n":1}\n' * mib}, status, text)
+        tried({"tests/a.expected.jsonl": of_size('{"type":"Other"', mib)}, status, text)
+    tried({"tests/a.options": " " * MIB}, 0, "1 passed")
+    tried({"tests/a.options": " " * (MIB + 1)}, 1, "1 MiB")
+
+
+@case("the nodes that an XPath visits in one event")
+def xpath_steps(trial: Trial) -> None:
+    for depth, matches in [(5, 1), (30, 0)]:
+        path = nested(depth, "//*[", "1 = 1", "]")
+        outcome = trial.run(script(members=f'static filter = "{path}";'), [f"<E><n>1</n>{'<a/>' * 8}</E>\n"])
+        outcome.require(0)
+        require_equal(outcome.column("n"), [1] * matches)

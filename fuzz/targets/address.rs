@@ -1,6 +1,6 @@
 //! Addresses of Postgres, templates of URLs, topics, allowed addresses, mailboxes, secrets and recorded replies.
 
-use eventlets_connect::{Recorded, check_address, check_callback, check_mailbox, check_secret, fill_url};
+use eventlets_connect::{Recorded, check_address, check_mailbox, check_secret, fill_url};
 
 use crate::support::seeds::{self, Seeds};
 use crate::support::text;
@@ -11,7 +11,7 @@ pub fn run(input: &[u8]) -> Option<()> {
     let accepted = [
         eventlets_connect::exercise(first, second),
         fill_url(first, second).is_ok(),
-        check_address(text).and(check_callback(text)).is_ok(),
+        check_address(text).is_ok(),
         check_mailbox(text).is_ok(),
         check_secret(text).is_ok(),
         Recorded::parse(text).is_ok(),

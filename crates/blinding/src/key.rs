@@ -61,7 +61,7 @@ impl Key {
     }
 }
 
-/// A context, and the scheme as it is defined, with its powers. It is there to be compared with.
+/// A context's secrets, from which its shares come. The methods with powers are the scheme as it is defined, to compare with.
 pub struct Textbook {
     key: Key,
     r: Zeroizing<BoxedUint>,

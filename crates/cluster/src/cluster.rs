@@ -127,8 +127,7 @@ impl Cluster {
             }
         };
         session.outbox.take_input(true);
-        let (version, id, kind) = Some(session.directory.read())
-            .map_or((0, 0, Clock::Arrival), |it| (it.version(), it.id, it.kind));
+        let (version, id, kind) = session.look(|it| (it.version(), it.id, it.kind));
         let first = session.unless_over(async { Ok(common.repository.at_least(version).await) }).await?;
         tracing::info!(node = common.config.node_name, "joined the cluster");
         Ok(Arc::new(Self { common, session: session.into(), first, id, kind }))

@@ -8,7 +8,7 @@ use eventlets_node::{Files, Plan, Version};
 use futures_util::future::try_join_all;
 
 use crate::blobs::Blob;
-use crate::directory::{Directory, KEPT_VERSIONS};
+use crate::directory::Directory;
 use crate::entry::{Closing, Entry, Release};
 use crate::queries::Query;
 use crate::repository::{Outline, build_of, get_files, put_files};
@@ -80,9 +80,7 @@ impl Session {
         given: Option<u64>,
     ) -> Result<Plan> {
         let (Candidate { base, files, app, migrates, is_dry_run }, common) = (candidate, &self.common);
-        let (version, position, kind) = Some(self.directory.read())
-            .map(|it| (it.version(), it.head.position, it.kind))
-            .ok_or_else(other_binary)?;
+        let (version, position, kind) = self.look(|it| (it.version(), it.head.position, it.kind));
         if version != base {
             return Err(Error::Refused(format!("the app has meanwhile gone to version {version}")));
         }
@@ -144,8 +142,7 @@ impl Session {
     /// What the command line or the binary has, if that is not in service. The app on the command line is deployed only if
     /// it has changed since it was last given, so that a restart does not undo a deployment made through the API.
     async fn own_candidate(&self, is_foreign: bool) -> Result<Option<(Candidate, Option<u64>)>> {
-        let (release, last_given) =
-            Some(self.directory.read()).map(|it| (it.release().cloned(), it.given)).unwrap_or_default();
+        let (release, last_given) = self.look(|it| (it.release().cloned(), it.given));
         let given = self.common.config.given.as_ref().filter(|(_, hash)| last_given != Some(*hash));
         let files = match (given, &release) {
             (Some((files, _)), None) => files.clone(),
@@ -175,8 +172,7 @@ impl Session {
         if is_foreign && !self.clear_members().await {
             return Err(other_binary());
         }
-        let is_clean = Some(self.directory.read())
-            .is_some_and(|it| it.is_stored() && it.marker.0.mark.position == it.last_epoch);
+        let is_clean = self.look(|it| it.is_stored() && it.marker.0.mark.position == it.last_epoch);
         if is_foreign && !is_clean && !self.common.config.accepts_other_binary {
             return Err(Error::Refused(
                 "the cluster did not stop cleanly, and had other Rust eventlets than this binary. Start that binary and stop it with \
@@ -217,7 +213,7 @@ impl Cluster {
 
     pub(crate) fn releases(&self) -> Vec<Release> {
         let releases = self.session().directory.read().releases.clone();
-        releases[releases.len().saturating_sub(KEPT_VERSIONS)..]
+        releases[releases.len().saturating_sub(eventlets_node::KEPT_VERSIONS)..]
             .iter()
             .map(|(_, release)| release.clone())
             .collect()

@@ -12,7 +12,6 @@ use crate::entry::{Checkpoint, Closing, Entry, Message, NodeId, Profile, Release
 const LEASE_MS: Millis = 5000;
 /// A longer silence of the whole log counts as only this, so that an outage of NATS ends no lease.
 const MAX_GAP_MS: Millis = 1250;
-pub(crate) const KEPT_VERSIONS: usize = 50;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Directory {
@@ -311,6 +310,7 @@ impl Directory {
             .releases
             .partition_point(|(since, _)| *since <= self.anchors[0].mark.position)
             .saturating_sub(1);
-        self.releases.drain(..first_needed.min(self.releases.len().saturating_sub(KEPT_VERSIONS)));
+        self.releases
+            .drain(..first_needed.min(self.releases.len().saturating_sub(eventlets_node::KEPT_VERSIONS)));
     }
 }

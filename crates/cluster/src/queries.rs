@@ -151,9 +151,7 @@ impl Session {
 
     /// As of all that the directory has had.
     pub(crate) async fn ask_all<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
-        let (partitions, after) = Some(self.directory.read())
-            .map(|directory| (directory.partitions(), directory.last_epoch))
-            .unwrap_or_default();
+        let (partitions, after) = self.look(|directory| (directory.partitions(), directory.last_epoch));
         try_join_all((0..partitions).map(|partition| self.ask(partition, after, query))).await
     }
 }

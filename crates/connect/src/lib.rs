@@ -5,7 +5,6 @@
 
 mod allowed;
 mod broker;
-mod callback;
 mod connections;
 mod environment;
 #[cfg(feature = "exercise")]
@@ -23,7 +22,6 @@ mod webhook;
 
 pub use allowed::check_address;
 pub use broker::{Inlet, Message, Offsets, Outgoing, Outlet, Routes};
-pub use callback::{call_back, check_callback};
 pub use connections::Connections;
 #[cfg(feature = "exercise")]
 pub use exercise::exercise;

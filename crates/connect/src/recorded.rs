@@ -40,10 +40,6 @@ impl Recorded {
         Ok(recorded)
     }
 
-    pub fn add(&mut self, question: &Question<'_>, answer: Answer) {
-        self.push(Asked::new(question), answer);
-    }
-
     /// Equal questions get their answers in order, and then the last one again.
     pub fn answer(&self, question: &Question<'_>) -> Option<Answer> {
         let answers = self.answers.get(&Asked::new(question)).or_else(|| match question.target {

@@ -36,12 +36,9 @@ impl Webhook {
     }
 
     fn deliver(&self, id: &str, event: &[u8]) -> Result<(), String> {
-        let timestamp = http::since_1970().as_secs();
-        let response = (self.agent.post(&self.url))
-            .content_type("application/json")
-            .header("webhook-id", id)
-            .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", signature(&self.key, id, timestamp, event))
+        let request = self.agent.post(&self.url).content_type("application/json");
+        let response = (headers(Some(&self.key), id, event).into_iter())
+            .fold(request, |request, (name, value)| request.header(name, value))
             .send(event)
             .map_err(|error| Failure::of_transport(&error, &self.agent).cause)?;
         if !response.status().is_success() {
@@ -67,16 +64,18 @@ pub fn check_secret(secret: &str) -> Result<(), String> {
     signing_key(secret).map(drop).ok_or_else(|| format!("must be at least {SHORTEST_SECRET} bytes in base64"))
 }
 
-pub(crate) fn signed_headers(secret: &str, id: &str, body: &[u8]) -> Vec<(String, String)> {
+pub(crate) fn signed_headers(secret: &str, id: &str, body: &[u8]) -> [(String, String); 3] {
+    headers(signing_key(secret).as_ref(), id, body).map(|(name, value)| (name.to_owned(), value))
+}
+
+fn headers(key: Option<&hmac::Key>, id: &str, body: &[u8]) -> [(&'static str, String); 3] {
     let timestamp = http::since_1970().as_secs();
-    let signed = signing_key(secret).map(|key| signature(&key, id, timestamp, body)).unwrap_or_default();
+    let signed = key.map(|key| signature(key, id, timestamp, body)).unwrap_or_default();
     [
         ("webhook-id", id.to_owned()),
         ("webhook-timestamp", timestamp.to_string()),
         ("webhook-signature", signed),
     ]
-    .map(|(name, value)| (name.to_owned(), value))
-    .into()
 }
 
 fn signing_key(secret: &str) -> Option<hmac::Key> {

@@ -9,7 +9,7 @@ use crate::rules::Rule;
 use crate::types::Types;
 use crate::walk::{call, dialect, unit};
 use crate::written::{self, File, Text, at};
-use crate::{Context, ContextId, Contexts, Dialect, ROOT, RootType, TableRows};
+use crate::{Context, ContextId, Contexts, Dialect, Named, ROOT, RootType, TableRows};
 
 const MAX_CONTEXTS: usize = 1000;
 
@@ -23,6 +23,7 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
     let as_root = |name: &Text| Dialect { names: vec![name.get_ref().clone()], ..Dialect::default() };
     let root = Context {
         name: String::new(),
+        by_name: names(file, &types)?,
         dialects: types.objects().map(as_root).collect(),
         eventlets: Vec::new(),
     };
@@ -30,7 +31,6 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
         root_types: Vec::new(),
         doubts: ambiguities(file),
         contexts: vec![root],
-        by_name: names(file, &types)?,
         producers: Producers::default(),
         consumed: Vec::new(),
     };
@@ -38,7 +38,8 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
         let within = |error: SyntaxError| {
             SyntaxError::new(error.offset, format!("the context {name}: {}", error.message))
         };
-        contexts.contexts.push(context(file, name, &types, functions).map_err(within)?);
+        let id = contexts.contexts.len() as ContextId;
+        contexts.contexts.push(context(file, name, id, &types, functions).map_err(within)?);
     }
     // Only now, since types that are beyond the limits take longest to list.
     contexts.root_types = types
@@ -50,9 +51,11 @@ pub(crate) fn compile(file: &File, functions: Functions<'_>, tables: TableRows<'
 }
 
 /// A name that only one context maps says that an event is in that context.
-fn names(file: &File, types: &Types<'_>) -> Result<HashMap<String, (usize, ContextId)>> {
-    let mut names: HashMap<_, _> =
-        types.objects().zip(0..).map(|(name, kind)| (name.get_ref().clone(), (kind, ROOT))).collect();
+fn names(file: &File, types: &Types<'_>) -> Result<HashMap<String, Named>> {
+    let of_root = |(name, kind): (&Text, _)| {
+        (name.get_ref().clone(), Named { kind, context: ROOT, is_root_name: true })
+    };
+    let mut names: HashMap<_, _> = types.objects().zip(0..).map(of_root).collect();
     let all = || {
         file.contexts
             .values()
@@ -62,7 +65,7 @@ fn names(file: &File, types: &Types<'_>) -> Result<HashMap<String, (usize, Conte
     for ((own, root), id) in all() {
         let kind = types.object(root)?;
         if all().filter(|((other, _), _)| *other == own).count() == 1 {
-            names.entry(own.get_ref().clone()).or_insert((kind, id));
+            names.entry(own.get_ref().clone()).or_insert(Named { kind, context: id, is_root_name: false });
         }
     }
     Ok(names)
@@ -109,7 +112,13 @@ fn ancestry<'a>(file: &'a File, name: &Text) -> Result<Vec<&'a written::Context>
     Ok(line)
 }
 
-fn context(file: &File, name: &Text, types: &Types<'_>, functions: Functions<'_>) -> Result<Context> {
+fn context(
+    file: &File,
+    name: &Text,
+    id: ContextId,
+    types: &Types<'_>,
+    functions: Functions<'_>,
+) -> Result<Context> {
     let line = ancestry(file, name)?;
     let mut rules = Vec::new();
     for (generation, context) in line.iter().enumerate() {
@@ -118,7 +127,7 @@ fn context(file: &File, name: &Text, types: &Types<'_>, functions: Functions<'_>
             rules.push(Rule { written, generation, has_matched: false.into() });
         }
     }
-    let mut dialects = Vec::new();
+    let (mut dialects, mut by_name) = (Vec::new(), HashMap::new());
     for root in types.objects() {
         let mapped = |context: &&written::Context| {
             let own =
@@ -126,6 +135,10 @@ fn context(file: &File, name: &Text, types: &Types<'_>, functions: Functions<'_>
             Some(own.collect::<Vec<_>>()).filter(|own| !own.is_empty())
         };
         let names = line.iter().find_map(mapped).unwrap_or_else(|| vec![root.get_ref().clone()]);
+        for own in &names {
+            let named = Named { kind: dialects.len(), context: id, is_root_name: own == root.get_ref() };
+            by_name.entry(own.clone()).or_insert(named);
+        }
         dialects.push(Dialect { names, ..dialect(root, types, &rules, functions)? });
     }
     if let Some(Rule { written: written::Rule { pattern, .. }, .. }) =
@@ -141,7 +154,7 @@ fn context(file: &File, name: &Text, types: &Types<'_>, functions: Functions<'_>
     }
     let eventlets =
         line[0].eventlets.iter().map(|name| (name.get_ref().clone(), name.span().start)).collect();
-    Ok(Context { name: name.get_ref().clone(), dialects, eventlets })
+    Ok(Context { name: name.get_ref().clone(), by_name, dialects, eventlets })
 }
 
 /// Also a rule that others override must be right.

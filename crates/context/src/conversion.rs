@@ -6,7 +6,7 @@ use eventlets_model::{Block, Diagnostic, Event, Fields, Path, Value, ViewId};
 
 use crate::pass::Pass;
 use crate::step::Job;
-use crate::{ContextId, Contexts, ROOT};
+use crate::{ContextId, Contexts, Named, ROOT};
 
 static TYPE: LazyLock<Path> = LazyLock::new(|| Path::new(&["type"]));
 
@@ -49,12 +49,14 @@ impl Contexts {
             event.get("type").and_then(Value::as_text),
             producer.map(|it| it.context).or(published).unwrap_or(ROOT),
         );
-        let (kind, from) = match producer.and_then(|producer| producer.kind) {
-            Some(kind) => (kind, context),
-            None => self.type_in(context, name?)?,
-        };
-        let (has_root_name, metadata) =
-            (name == Some(&self.dialect(ROOT, kind).names[0]), producer.and_then(|it| it.metadata(event)));
+        let Named { kind, context: from, is_root_name: has_root_name } =
+            match producer.and_then(|producer| producer.kind) {
+                Some(kind) => {
+                    Named { kind, context, is_root_name: name == Some(&self.dialect(ROOT, kind).names[0]) }
+                }
+                None => self.type_in(context, name?)?,
+            };
+        let metadata = producer.and_then(|it| it.metadata(event));
         Some(Conversion {
             contexts: self,
             index,
@@ -113,6 +115,15 @@ impl Conversion<'_> {
     }
 }
 
+#[inline(never)]
+fn rearrange(block: &mut Block, view: ViewId, pass: &Pass, new_type: Option<&str>) {
+    pass.removals.iter().for_each(|path| block.edit_view(view, path, None));
+    if let Some(name) = new_type {
+        let name = block.import(Value::Text(name));
+        block.edit_view(view, &TYPE, Some(name));
+    }
+}
+
 impl Progress {
     /// The view was copied from a source that has gained attributes since. It starts from that again, with its results.
     fn rebase(&mut self, pass: &Pass, block: &mut Block, (index, source): (usize, Option<ViewId>)) {
@@ -144,18 +155,21 @@ impl Progress {
         if !is_needed || self.is_whole || self.is_routable && !whole {
             return Ok(());
         }
-        let target = *self.view.get_or_insert_with(|| {
-            let view = block.add_view(index, source);
-            pass.removals.iter().for_each(|path| block.edit_view(view, path, None));
-            if let Some(name) = new_type {
-                let name = block.import(Value::Text(name));
-                block.edit_view(view, &TYPE, Some(name));
+        let target = match self.view {
+            Some(view) => view,
+            None => {
+                let view = *self.view.insert(block.add_view(index, source));
+                if new_type.is_some() || !pass.removals.is_empty() {
+                    rearrange(block, view, pass, new_type);
+                }
+                view
             }
-            view
-        });
+        };
         let job = Job { index, source, target, metadata };
         if !self.is_routable {
-            pass.early.iter().try_for_each(|step| step.run(block, job))?;
+            for step in &pass.early {
+                step.run(block, job)?;
+            }
             self.is_routable = true;
         }
         if whole {

@@ -47,8 +47,18 @@ struct Dialect {
     is_wanted: bool,
 }
 
+/// What the name of an event's type stands for.
+#[derive(Clone, Copy)]
+struct Named {
+    kind: usize,
+    /// That which the name implies.
+    context: ContextId,
+    is_root_name: bool,
+}
+
 struct Context {
     name: String,
+    by_name: HashMap<String, Named>,
     /// By type.
     dialects: Vec<Dialect>,
     /// The eventlets that `eventlets.toml` puts here, each with its offset there.
@@ -67,8 +77,6 @@ pub struct Contexts {
     /// What is legal, but likely a slip.
     pub doubts: Vec<SyntaxError>,
     contexts: Vec<Context>,
-    /// The type for each name, and the context that the name implies.
-    by_name: HashMap<String, (usize, ContextId)>,
     producers: Producers,
     /// Those that have consumers, once bound.
     consumed: Vec<ContextId>,
@@ -128,20 +136,14 @@ impl Contexts {
 
     /// What a consumer in `to` has as the type of an event that is published in `from`.
     pub fn type_as_seen<'a>(&'a self, name: &'a str, from: ContextId, to: ContextId) -> &'a str {
-        self.type_in(from, name).map_or(name, |(kind, _)| &self.dialect(to, kind).names[0])
+        self.type_in(from, name).map_or(name, |named| &self.dialect(to, named.kind).names[0])
     }
 
     /// A name that the context itself has comes before that of another.
     #[inline(always)]
-    fn type_in(&self, context: ContextId, name: &str) -> Option<(usize, ContextId)> {
-        let is_own = |dialect: &Dialect| dialect.names.iter().any(|own| own == name);
-        match context {
-            ROOT => self.by_name.get(name).copied(),
-            _ => {
-                let own = self.contexts[usize::from(context)].dialects.iter().position(is_own);
-                own.or_else(|| self.by_name.get(name).map(|(kind, _)| *kind)).map(|kind| (kind, context))
-            }
-        }
+    fn type_in(&self, context: ContextId, name: &str) -> Option<Named> {
+        let own = self.contexts[usize::from(context)].by_name.get(name).copied();
+        own.or_else(|| Some(Named { context, ..*self.contexts[usize::from(ROOT)].by_name.get(name)? }))
     }
 
     #[inline]

@@ -72,7 +72,7 @@ impl Producer {
         let context = written.context.as_ref().ok_or_else(|| at(name, "it needs a `context`"))?;
         let context = contexts.id_of(context.get_ref()).map_err(|cause| at(context, cause))?;
         let kind_of = |name: &Text| {
-            let found = contexts.type_in(context, name.get_ref()).map(|(kind, _)| kind);
+            let found = contexts.type_in(context, name.get_ref()).map(|named| named.kind);
             found.ok_or_else(|| {
                 at(name, format!("`{name}` is neither a root's type nor in the mappings of its context"))
             })
@@ -118,7 +118,7 @@ impl Producer {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn sent(&self, event: Event<'_>) -> bool {
         self.filter.matches(event)
             && self
@@ -159,8 +159,15 @@ impl Producers {
         self.all.iter().flat_map(|producer| &producer.source).map(|(name, offset)| (name.as_str(), *offset))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_event(&self, event: Event<'_>, candidates: &mut Vec<u32>) -> Option<&Producer> {
+        match &self.all[..] {
+            [only] => only.sent(event).then_some(only),
+            _ => self.search(event, candidates),
+        }
+    }
+
+    fn search(&self, event: Event<'_>, candidates: &mut Vec<u32>) -> Option<&Producer> {
         let Some(index) = &self.index else { return self.all.iter().find(|producer| producer.sent(event)) };
         index.candidates(event, candidates);
         candidates.iter().map(|&id| &self.all[id as usize]).find(|producer| producer.sent(event))

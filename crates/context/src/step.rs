@@ -115,23 +115,30 @@ impl Step {
 
     #[inline(always)]
     pub fn run(&self, block: &mut Block, job: Job<'_>) -> Result<(), Box<Diagnostic>> {
-        let event = block.seen(job.index, job.source);
-        let cell = match &self.work {
-            Work::Move => Ok(event.cell(&self.from[0])),
-            Work::Scale(scale) => number_at(event, &self.from[0]).and_then(|number| {
-                number.map_or_else(|| Ok(event.cell(&self.from[0])), |it| finite(scale.apply(it)))
-            }),
-            _ => return self.run_rare(block, job).map_err(|error| self.failure(error)),
-        };
-        block.edit_view(job.target, &self.to[0], cell.map_err(|cause| self.failure(Diagnostic::new(cause)))?);
-        Ok(())
+        // By far the most common step gives a number another unit.
+        if let Work::Scale(scale) = &self.work
+            && let Some(number) = block.seen(job.index, job.source).cell(&self.from[0]).and_then(Cell::as_f64)
+            && let converted = scale.apply(number)
+            && converted.is_finite()
+        {
+            block.edit_view(job.target, &self.to[0], Some(Cell::float(converted)));
+            return Ok(());
+        }
+        self.run_any(block, job).map_err(|error| self.failure(error))
     }
 
     #[inline(never)]
-    fn run_rare(&self, block: &mut Block, job: Job<'_>) -> Result<(), Diagnostic> {
+    fn run_any(&self, block: &mut Block, job: Job<'_>) -> Result<(), Diagnostic> {
         let event = block.seen(job.index, job.source);
         match &self.work {
-            Work::Move | Work::Scale(_) => {}
+            Work::Move => block.edit_view(job.target, &self.to[0], event.cell(&self.from[0])),
+            Work::Scale(scale) => {
+                let cell = match number_at(event, &self.from[0]).map_err(Diagnostic::new)? {
+                    Some(number) => finite(scale.apply(number)).map_err(Diagnostic::new)?,
+                    None => event.cell(&self.from[0]),
+                };
+                block.edit_view(job.target, &self.to[0], cell);
+            }
             Work::Missing => return Err(Diagnostic::new("its rule has no function for this direction")),
             Work::Metadata(name) => {
                 if let Some(value) = job.metadata.and_then(|metadata| name.get(metadata)) {

@@ -67,29 +67,42 @@ impl Attributes {
         out.extend_from_slice(b"}\n");
     }
 
-    /// Takes the members of a compact JSON object.
+    /// Replaces them with the members of the compact JSON object, or of the `null`, that `write` appends.
     #[inline]
-    pub fn extend_from_json(&mut self, object: &[u8]) -> Result<(), Refusal> {
-        let [b'{', members @ .., b'}'] = object else {
-            return Err(Refusal("the attributes of a published event must be an object".to_owned()));
-        };
-        // Text in which no name needs a second look, and which cannot nest too deep, is copied as it is.
-        let is_special =
-            |at: usize| matches!(members[at..], [b'$' | b'\n', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
-        if members.len() < 2 * MAX_DEPTH && !memchr::memchr3_iter(b'$', b'\n', b't', members).any(is_special)
-        {
-            self.members.extend((!members.is_empty()).then_some(b','));
-            self.members.extend_from_slice(members);
-            return Ok(());
+    pub fn fill(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<(), Refusal> {
+        self.clear();
+        write(&mut self.members);
+        match &self.members[..] {
+            b"null" | b"{}" => self.members.clear(),
+            [b'{', members @ .., b'}'] if needs_no_look(members) => {
+                self.members[0] = b',';
+                self.members.pop();
+            }
+            [b'{', .., b'}'] => self.rewrite_object()?,
+            _ => return Err(Refusal("the attributes of a published event must be an object".to_owned())),
         }
-        if object.len() > MAX_RECORD_BYTES {
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn rewrite_object(&mut self) -> Result<(), Refusal> {
+        if self.members.len() > MAX_RECORD_BYTES {
             return Err(Refusal::event_too_large());
         }
-        let block = json::decode_one(&String::from_utf8_lossy(object))
+        let block = json::decode_one(&String::from_utf8_lossy(&self.members))
             .map_err(|error| Refusal(format!("cannot publish these attributes: {error}")))?;
+        self.members.clear();
         for field in block.event(0).fields().iter() {
             self.begin(field.name())?.into_iter().for_each(|out| json::write_value(out, field.value()));
         }
         Ok(())
     }
+}
+
+/// Whether no name among these members is reserved, and they cannot nest too deep.
+#[inline]
+fn needs_no_look(members: &[u8]) -> bool {
+    let is_special =
+        |at: usize| matches!(members[at..], [b'$' | b'\n', ..] | [b't', b'y' | b'i', _, b'e', b'"', ..]);
+    members.len() < 2 * MAX_DEPTH && !memchr::memchr3_iter(b'$', b'\n', b't', members).any(is_special)
 }

@@ -4,10 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 
 use eventlets_model::Origin;
 
-use crate::MAX_CYCLE_STEPS;
+use crate::{MAX_CYCLE_STEPS, STEPS_PER_EVENT};
 
-/// Each event that is not part of a cycle adds this many steps to what cycles may take.
-const STEPS_PER_EVENT: u64 = 10;
 /// Messages go to and fro by design, and after that a signal may yet reach a million instances.
 const MESSAGE_LAPS: usize = 64;
 const MAX_CYCLE_BYTES: usize = 256 << 20;

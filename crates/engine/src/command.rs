@@ -57,6 +57,8 @@ pub enum CommandError {
     Closed,
     #[error("the key is longer than the limit of {} bytes", crate::shelf::MAX_KEY_BYTES)]
     KeyTooLong,
+    #[error("the timer has been set again, which a retry would undo")]
+    TimerIsSet,
 }
 
 /// What becomes of an event whose key has no instance.

@@ -101,7 +101,7 @@ pub(crate) struct Situation<'a> {
 }
 
 pub struct HookContext<'a> {
-    pub(crate) situation: Situation<'a>,
+    pub(crate) situation: &'a Situation<'a>,
     pub(crate) staged: &'a mut Staged,
     pub(crate) lines: &'a mut Vec<u8>,
 }
@@ -350,7 +350,7 @@ impl<'a> HookContext<'a> {
 
     /// The next of the instance's own random numbers (SplitMix64), in `0.0..1.0`.
     pub fn random(&mut self) -> f64 {
-        let Situation { prototype, key, now, random, .. } = self.situation;
+        let Situation { prototype, key, now, random, .. } = *self.situation;
         let seed = || key.stable_hash(stable_name_hash(&prototype.name) ^ now as u64);
         let state = self.staged.random.or(random).unwrap_or_else(seed).wrapping_add(0x9e37_79b9_7f4a_7c15);
         self.stage().random = Some(state);

@@ -40,7 +40,7 @@ impl Journal {
             Hook::Row(_) => Logged::Row,
             Hook::Instantiation | Hook::Remove(_) | Hook::Until(_) => return,
         };
-        let Situation { event, now, random, .. } = ctx.situation;
+        let Situation { event, now, random, .. } = *ctx.situation;
         let event = event.map(|event| {
             self.events.push(event);
             self.events.len() - 1
@@ -89,7 +89,7 @@ impl Journal {
             let (hook, event) = (self.hook(index), event.map(|index| self.events.event(index)));
             let is_expiring = matches!(hook, Hook::Expiration(_));
             let situation =
-                Situation { event, now, random, is_expiring, timers: &[], exchanges: &[], ..ctx.situation };
+                &Situation { event, now, random, is_expiring, timers: &[], exchanges: &[], ..*ctx.situation };
             run(hook, &mut HookContext { situation, staged: &mut staged, lines: &mut lines });
             staged.reset();
             lines.clear();

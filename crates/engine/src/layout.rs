@@ -86,6 +86,12 @@ impl Layout {
         self.app.prototype(eventlet).is_some_and(|guarded| guarded.barrier == Some(Barrier::Once))
     }
 
+    /// One that opens for each instance is only in the partition that has them all.
+    pub fn has_barrier_in(&self, eventlet: &str, partition: u16) -> bool {
+        self.app.prototype(eventlet).is_none_or(|guarded| guarded.barrier != Some(Barrier::Each))
+            || self.partition_of(eventlet, "") == partition
+    }
+
     pub fn partition_of(&self, eventlet: &str, key_text: &str) -> u16 {
         let hash = Key { text: key_text, shape: Default::default() }.stable_hash(stable_name_hash(eventlet));
         self.app

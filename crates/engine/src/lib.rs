@@ -81,6 +81,8 @@ pub const MAX_STATEMENT_OUTPUT_BYTES: usize = 512 << 20;
 
 /// The most steps that a cycle of published events or of immediate timers takes at one instant.
 pub const MAX_CYCLE_STEPS: u64 = 100_000;
+/// Each event that is not part of a cycle adds this many steps to what cycles may take.
+pub const STEPS_PER_EVENT: u64 = 10;
 
 #[cfg(test)]
 mod tests;

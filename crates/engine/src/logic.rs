@@ -170,6 +170,11 @@ pub trait Logic {
     /// About how much memory this many states take, judged by a sample of their slots.
     fn held_bytes(&self, states: usize, sample: &[Slot]) -> usize;
 
+    /// Itself, if it can go on in another thread.
+    fn as_send(&self) -> Option<&(dyn Logic + Send)> {
+        None
+    }
+
     /// Hints that the slot will be called soon.
     fn warm(&self, _slot: Slot) {}
 

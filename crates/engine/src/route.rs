@@ -62,10 +62,12 @@ impl Monitors {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn route_to(&self, eventlet: u32, key: Option<KeyBuf>, passes: bool, ends: bool) -> Route {
-        let stable =
-            key.as_ref().map_or(0, |key| key.as_key().stable_hash(self.name_hashes[eventlet as usize]));
+        let stable = match &key {
+            Some(key) => key.as_key().stable_hash(self.name_hashes[eventlet as usize]),
+            None => 0,
+        };
         let partition = (stable % u64::from(PARTITIONS)) as u16;
         Route {
             key,

@@ -18,7 +18,7 @@ pub struct Stats {
     pub first_keyless: Option<Origin>,
     /// Events for a key that is barred from recreation.
     pub barred: u64,
-    /// Events for a key without an instance, of an eventlet that only commands instantiate.
+    /// Events for a key without an instance, which may not create one.
     pub unclaimed: u64,
     /// Events that came for a paused or waiting instance.
     pub held: u64,

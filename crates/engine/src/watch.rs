@@ -85,7 +85,7 @@ pub struct Watched {
 
 impl Watched {
     /// Runs user code against the time budget, and says whether it overran.
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(&self, hook: impl FnOnce() -> T) -> (T, bool) {
         let running = &self.watch.running;
         self.call.update(|call| call.wrapping_add(1 << ID_BITS) & !OVERRUN);

@@ -71,10 +71,12 @@ impl Query {
             }
             Input::Time => step.pass_time(),
         }
-        if step.is_cut_short {
-            let limit = match self.plan.levels.len() {
-                1 => format!("match_recognize keeps {MAX_PARTIAL_MATCHES} partial matches of a partition"),
-                _ => format!("a join tries at most {MAX_JOINED_ROWS} rows at once"),
+        if step.is_cut_short || step.has_dropped_matches {
+            let limit = match step.has_dropped_matches {
+                true => format!("match_recognize keeps {MAX_PARTIAL_MATCHES} partial matches of a partition"),
+                false => {
+                    format!("a join tries at most {MAX_JOINED_ROWS} rows at once, as does a pattern's `and`")
+                }
             };
             ctx.complain(hook, *self.failure(format!("rows are missing: {limit}")));
         }
@@ -309,6 +311,10 @@ impl Logic for StatementLogic {
 
     fn wants_foresight(&self) -> bool {
         matches!(&self.instances[..], [only] if only.state.wants_foresight(&self.query.plan))
+    }
+
+    fn as_send(&self) -> Option<&(dyn Logic + Send)> {
+        Some(self)
     }
 
     fn foresee(&self, events: &mut dyn Iterator<Item = Event<'_>>) {

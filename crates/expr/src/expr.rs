@@ -247,17 +247,6 @@ impl Expr {
         }
     }
 
-    pub fn children(&self) -> &[Expr] {
-        match self {
-            Self::Constant(_) | Self::Attribute(..) | Self::Slot(_) => &[],
-            Self::Arithmetic(_, sides) | Self::Compare(_, sides) => &**sides,
-            Self::In(inner, _) | Self::Like(inner, _) | Self::IsNull(inner) | Self::Not(inner) => {
-                std::slice::from_ref(inner)
-            }
-            Self::And(terms) | Self::Or(terms) | Self::Call(_, terms) => terms,
-        }
-    }
-
     /// Puts what `replacement` gives in the place of each slot.
     pub fn replace_slots(&mut self, replacement: &impl Fn(usize) -> Option<Expr>) {
         let children = match self {
@@ -273,7 +262,7 @@ impl Expr {
     }
 
     pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
-        test(self) || self.children().iter().any(|child| child.any(test))
+        test(self) || self.operands().iter().any(|child| child.any(test))
     }
 
     /// This comparison as `attribute op constant`, if it is one either way round.

@@ -87,8 +87,18 @@ impl KeyExpr {
     }
 
     /// `None` if a part is absent, null, an array or an object.
-    #[inline]
+    #[inline(always)]
     pub fn key_of(&self, event: Event<'_>) -> Option<KeyBuf> {
+        match &self.parts[..] {
+            [(_, Part::Attribute(path))] if !self.is_compound && self.cases.is_empty() => {
+                KeyBuf::single(path.get(event.fields())?)
+            }
+            _ => self.any_key_of(event),
+        }
+    }
+
+    #[inline(never)]
+    fn any_key_of(&self, event: Event<'_>) -> Option<KeyBuf> {
         if !self.cases.is_empty()
             && let Some(key) = self.key_by_case(event)
         {

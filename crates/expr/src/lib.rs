@@ -50,3 +50,8 @@ impl SyntaxError {
 fn is_xpath(text: &str) -> bool {
     text.trim_start().starts_with('/')
 }
+
+/// Text as a literal of a selector, where it stays text.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}

@@ -84,7 +84,7 @@ fn collect(expr: &Expr, wants: Option<&'static str>, references: &mut Vec<Refere
         Expr::IsNull(_) | Expr::Constant(_) | Expr::Slot(_) | Expr::Call(..) => None,
     };
     let first = references.len();
-    expr.children().iter().for_each(|child| collect(child, children_want.map(Value::kind_name), references));
+    expr.operands().iter().for_each(|child| collect(child, children_want.map(Value::kind_name), references));
     if matches!(expr, Expr::Or(_)) {
         allow_either_kind(&mut references[first..]);
     }

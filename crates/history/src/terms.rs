@@ -144,6 +144,7 @@ impl Need {
                 _ => Self::Nothing,
             },
             // Large floats equal more than one integer.
+            (_, Some((_, _, constant))) if matches!(constant.value(), Value::BigInt(_)) => Self::Nothing,
             (_, Some((path, Comparison::Equal, constant))) if !matches!(constant.value(), Value::Float(float) if float.abs() > 1e15) => {
                 Self::equality(path.as_str(), constant.value())
             }

@@ -68,7 +68,9 @@ fn random_log(seed: u64) -> Arc<Lines> {
             let nested = if random.bool() { format!(r#""o":{{"k":{n}}}"#) } else { format!(r#""o.k":-{n}"#) };
             (
                 time - random.i64(0..20),
-                format!(r#"{{"type":"T{kind}","ts":{n},"id":{id},{nested},"l":["{word} w{n}"]}}"#),
+                format!(
+                    r#"{{"type":"T{kind}","ts":{n},"id":{id},{nested},"l":["{word} w{n}"],"big":{n}e19}}"#
+                ),
             )
         };
         (0..fastrand::Rng::with_seed(seed << 16 | index).usize(1..9)).map(event).collect()
@@ -103,6 +105,7 @@ fn searches(log: &Arc<Lines>, index: Option<Arc<Index>>) -> Vec<Search> {
         "ts = 3",
         "type IN ('T1', 'T9') AND id <> 3",
         "id = 1 OR id > 58",
+        "big = 10000000000000000000",
     ] {
         let filter = Filter::parse(text).unwrap();
         searches.push(search(Need::of(&filter), Arc::new(move |event| filter.matches(event)), all.clone()));

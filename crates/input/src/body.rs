@@ -1,6 +1,6 @@
 //! Reads the body of a request, which is a whole input of its own.
 
-use eventlets_model::{MAX_RECORD_BYTES, Typing};
+use eventlets_model::MAX_RECORD_BYTES;
 
 use crate::chunk::{Frame, Mark};
 use crate::decode::{Plan, Syntax, reject};
@@ -29,11 +29,10 @@ pub struct BodyReader {
 
 impl BodyReader {
     pub fn new(options: Options) -> Self {
-        let (text, number) = (options.text_fields.clone(), options.number_fields.clone());
         let json = Plan {
             name: String::new(),
             syntax: Syntax::Json,
-            typing: Typing { text, number, decimal: options.decimal.unwrap_or_default() },
+            typing: options.typing(),
             times: Times::unsampled(&options),
             type_field: type_path(&options),
             falls_back: false,

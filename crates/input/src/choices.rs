@@ -1,5 +1,6 @@
 //! Reading options by name, as one request gives them, and what a body leaves for the next part of its file.
 
+use eventlets_model::key::stable_name_hash;
 use eventlets_model::number::Decimal;
 use eventlets_model::time::DateOrder;
 
@@ -7,6 +8,7 @@ use crate::csv::Marks;
 use crate::decode::{Plan, Syntax};
 use crate::{Encoding, Options, TimeUnit};
 
+const HEADLESS: &str = "headless";
 const ORDERS: [(&str, DateOrder); 2] = [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)];
 const DECIMALS: [(&str, Decimal); 2] = [("point", Decimal::Point), ("comma", Decimal::Comma)];
 const MARKS: [(&str, Marks); 3] =
@@ -21,6 +23,15 @@ const UNITS: [(&str, TimeUnit); 5] = [
 
 fn choose<T: Copy>(choices: &[(&str, T)], word: &str) -> Result<T, String> {
     let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let word = match word {
+        "sec" | "seconds" => "s",
+        "millis" | "milliseconds" => "ms",
+        "µs" | "micros" | "microseconds" => "us",
+        "nanos" | "nanoseconds" => "ns",
+        "." => "point",
+        "," => "comma",
+        word => word,
+    };
     choices
         .iter()
         .find(|(name, _)| *name == word)
@@ -38,6 +49,28 @@ pub struct Assumed {
     pub(crate) marks: Option<Marks>,
     pub(crate) order: Option<DateOrder>,
     pub(crate) unit: Option<TimeUnit>,
+    pub(crate) delimiter: Option<u8>,
+    /// The hash of the header's text.
+    pub(crate) header: Option<u64>,
+    /// Then a later part starts with its data.
+    pub is_headless: bool,
+}
+
+impl Assumed {
+    /// From what [`Plan::layout`] gave.
+    pub fn of(layout: &str) -> Self {
+        let words = || layout.split(',');
+        Self {
+            marks: words().find_map(|word| choose(&MARKS, word).ok()),
+            order: words().find_map(|word| choose(&ORDERS, word).ok()),
+            unit: words().find_map(|word| choose(&UNITS, word).ok()),
+            delimiter: words()
+                .find_map(|word| word.strip_prefix("by")?.parse().ok())
+                .filter(|byte| matches!(byte, 1..0x80) && !b"\"\r\n".contains(byte)),
+            header: words().find_map(|word| word.strip_prefix("head")?.parse().ok()),
+            is_headless: words().any(|word| word == HEADLESS),
+        }
+    }
 }
 
 impl Plan {
@@ -46,7 +79,12 @@ impl Plan {
         let Syntax::Csv(table) = &self.syntax else { return None };
         let (order, unit) = self.times.learnt();
         let words = [name_of(&MARKS, Some(table.marks)), name_of(&ORDERS, order), name_of(&UNITS, unit)];
-        Some(words.into_iter().flatten().collect::<Vec<_>>().join(","))
+        let header = table
+            .header
+            .as_ref()
+            .map_or(HEADLESS.to_owned(), |text| format!("head{}", stable_name_hash(text)));
+        let words: String = words.into_iter().flatten().flat_map(|word| [word, ","]).collect();
+        Some(format!("{words}by{},{header}", table.rows.delimiter))
     }
 }
 
@@ -62,14 +100,7 @@ impl Options {
             "number" => self.number_fields.push(value.to_owned()),
             "decimal" => self.decimal = Some(choose(&DECIMALS, value)?),
             "encoding" => self.encoding = Some(encoding(value)?),
-            "layout" => {
-                let words = || value.split(',');
-                self.assumed = Assumed {
-                    marks: words().find_map(|word| choose(&MARKS, word).ok()),
-                    order: words().find_map(|word| choose(&ORDERS, word).ok()),
-                    unit: words().find_map(|word| choose(&UNITS, word).ok()),
-                }
-            }
+            "layout" => self.assumed = Assumed::of(value),
             _ => return Err("there is no such option".to_owned()),
         }
         Ok(())

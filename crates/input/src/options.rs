@@ -1,9 +1,9 @@
 //! What the user can say about the input.
 
 use encoding_rs::Encoding;
-use eventlets_model::Millis;
 use eventlets_model::number::Decimal;
 use eventlets_model::time::{DAY, DateOrder};
+use eventlets_model::{Millis, Typing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -80,6 +80,13 @@ pub struct Options {
     pub max_jump: Millis,
     /// How much of the input a sort holds in memory.
     pub sort_bytes: usize,
+}
+
+impl Options {
+    pub(crate) fn typing(&self) -> Typing {
+        let (text, number) = (self.text_fields.clone(), self.number_fields.clone());
+        Typing { text, number, decimal: self.decimal.unwrap_or_default() }
+    }
 }
 
 impl Default for Options {

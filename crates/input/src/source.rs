@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use eventlets_model::MAX_RECORD_BYTES;
 use eventlets_model::number::Decimal;
-use eventlets_model::{MAX_RECORD_BYTES, Typing};
 
 use crate::bytes::Bytes;
 use crate::chunk::{CHUNK_BYTES, Frame, Mark};
@@ -110,7 +110,8 @@ impl Source {
         let mut at = if self.is_shedding { 0 } else { self.cut_plain_lines(chunk) };
         while at < end {
             let rest = &chunk.bytes[at..end];
-            let found = self.framer.find(rest, at_end);
+            // What is cut off by an error is no whole record.
+            let found = self.framer.find(rest, at_end && self.bytes.error.is_none());
             let len = match found {
                 Found::Incomplete if rest.len() <= MAX_RECORD_BYTES => break,
                 Found::Incomplete => self.framer.shed(rest),
@@ -146,7 +147,7 @@ impl Source {
             let error =
                 self.bytes.error.take().map(|error| format!("the file cannot be read past here: {error}"));
             if let Some(reason) = error.as_deref().or(self.framer.unfinished()) {
-                self.push_broken(chunk, reason, 0..0);
+                self.push_broken(chunk, reason, at..end.min(at + KEPT_BYTES));
                 self.break_off = Some(reason.to_owned());
             }
         }
@@ -246,8 +247,7 @@ fn guess_format(path: &Path, sample: &[u8]) -> Format {
 
 /// The plan, as yet without times.
 fn plan(name: String, mut syntax: Syntax, bytes: &Bytes, options: &Options) -> Plan {
-    let (text, number) = (options.text_fields.clone(), options.number_fields.clone());
-    let mut typing = Typing { text, number, decimal: options.decimal.unwrap_or_default() };
+    let mut typing = options.typing();
     if let Syntax::Csv(table) = &mut syntax {
         table.columns.iter_mut().for_each(|column| column.is_typed_by_user = typing.covers(&column.name));
         if table.marks == Marks::Comma {

@@ -15,8 +15,8 @@ impl StrayRule {
         time - clock > self.max_jump
     }
 
-    /// The first event has no clock to be ahead of, so it is held against those that follow: both
-    /// of the next two must be far behind it. Returns the time to start the clock at if it is stray.
+    /// The first event has no clock to be ahead of, so it is held against those that follow: the
+    /// next two, if there are so many, must be far behind it. Returns the time to start the clock at if it is stray.
     pub fn start_before(self, first: Millis, following: impl Iterator<Item = Millis>) -> Option<Millis> {
         let next: Vec<Millis> = following.take(2).collect();
         next.first().copied().filter(|_| next.iter().all(|&time| self.is_ahead(first, time)))

@@ -69,7 +69,9 @@ impl Times {
         };
         let stated = options.time_field.as_deref();
         let (field, second_field) = match stated.map(|stated| (stated, stated.split_once('+'))) {
-            Some((stated, Some((date, time)))) if spelled(stated).is_none() => (spelled(date), spelled(time)),
+            Some((stated, Some((date, time)))) if spelled(stated).is_none() && spelled(time).is_some() => {
+                (spelled(date), spelled(time))
+            }
             Some((stated, _)) => (spelled(stated).or_else(|| Some(Path::dotted(stated))), None),
             None => match (spelled("date"), TIME_NAMES.into_iter().find_map(spelled)) {
                 (Some(date), Some(time)) if is_time_of_day(sample, &time) => (Some(date), Some(time)),

@@ -239,19 +239,12 @@ impl Block {
         else {
             return;
         };
-        let mut store = |text: &str| {
-            self.text.push_str(text);
-            Span::new(self.text.len() - text.len(), text.len())
-        };
-        let (kind, bits) = match value {
-            Value::Bool(flag) => (Kind::Bool, u64::from(flag)),
-            Value::Int(int) => (Kind::Int, int as u64),
-            Value::Float(float) => (Kind::Float, float.to_bits()),
-            Value::BigInt(digits) => (Kind::BigInt, store(digits).to_bits()),
-            Value::Text(text) => (Kind::Text, store(text).to_bits()),
-            Value::Null | Value::Array(_) | Value::Object(_) => (Kind::Null, 0),
-        };
-        let node = Node { tag: tag(name), name: store(name), kind, bits };
+        let cell = self.import(if matches!(value, Value::Array(_) | Value::Object(_)) {
+            Value::Null
+        } else {
+            value
+        });
+        let node = self.node(name, cell);
         self.put_in_last(&mut fields, replaces, node);
     }
 

@@ -33,7 +33,7 @@ impl<'a> Event<'a> {
         Fields { block: self.block, span: self.record.fields }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, name: &str) -> Option<Value<'a>> {
         self.fields().get(name)
     }

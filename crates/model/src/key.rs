@@ -55,7 +55,7 @@ impl<'a> Key<'a> {
     }
 
     /// Places the key of an eventlet. Stored data depends on it: a change is a new format version.
-    #[inline]
+    #[inline(always)]
     pub fn stable_hash(self, eventlet_hash: u64) -> u64 {
         xxhash_rust::xxh3::xxh3_64_with_seed(self.text.as_bytes(), eventlet_hash)
     }
@@ -121,15 +121,10 @@ impl KeyBuf {
     #[inline(always)]
     pub fn single(value: Value<'_>) -> Option<Self> {
         if let Value::Int(small @ 0..100_000_000) = value {
-            // A copy of a fixed length stays in registers.
             let text = with_small_decimal(
                 small as u32,
                 #[inline(always)]
-                |padded, len| {
-                    let mut text = CompactString::new(padded);
-                    text.truncate(len);
-                    text
-                },
+                |digits| CompactString::new(digits),
             );
             return Some(Self { text, shape: KeyShape(NUMBER) });
         }

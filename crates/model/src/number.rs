@@ -38,7 +38,8 @@ impl<'a> Number<'a> {
         let after_digits = unsigned.trim_start_matches(|character: char| character.is_ascii_digit());
         let has_leading_zero = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]);
         let has_bare_exponent = matches!(after_digits.as_bytes(), [b'e' | b'E', b'0'..=b'9', ..]);
-        if has_leading_zero || has_bare_exponent { None } else { Self::parse(text) }
+        let is_phone_number = text.starts_with('+') && after_digits.is_empty() && unsigned.len() >= 8;
+        if has_leading_zero || has_bare_exponent || is_phone_number { None } else { Self::parse(text) }
     }
 
     /// Reads any finite decimal number. Integers stay exact, also when written as `12.0`.
@@ -82,9 +83,7 @@ impl<'a> Number<'a> {
     #[inline]
     pub fn with_text<T>(self, sink: impl FnOnce(&str) -> T) -> T {
         match self {
-            Self::Int(small @ 0..100_000_000) => {
-                with_small_decimal(small as u32, |padded, len| sink(&padded[..len]))
-            }
+            Self::Int(small @ 0..100_000_000) => with_small_decimal(small as u32, sink),
             Self::Int(int) => sink(itoa::Buffer::new().format(int)),
             Self::Big(digits) => sink(digits),
             Self::Float(float) if float.abs() < 1e18 && float == (float as i64) as f64 => {

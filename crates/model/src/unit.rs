@@ -161,6 +161,17 @@ impl Scale {
     }
 }
 
+/// The mean one, in metres.
+pub const EARTH_RADIUS: f64 = 6_371_008.8;
+
+/// Between two places, each as longitude and latitude.
+pub fn metres_on_earth([x, y]: [f64; 2], [other_x, other_y]: [f64; 2]) -> f64 {
+    let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
+    let chord =
+        haversine(other_y - y) + y.to_radians().cos() * other_y.to_radians().cos() * haversine(other_x - x);
+    2.0 * EARTH_RADIUS * chord.sqrt().min(1.0).asin()
+}
+
 /// Rounds to nine decimals, so that 46.4 °F is 8 °C, and not a hair more.
 #[inline]
 pub fn tidy(value: f64) -> f64 {

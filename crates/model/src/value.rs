@@ -137,7 +137,14 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn find(self, name: &str, name_tag: u64) -> Option<Field<'a>> {
-        self.iter().rfind(|field| field.is_named(name, name_tag))
+        // `rfind` is not always inlined.
+        let mut fields = self.iter();
+        loop {
+            let field = fields.next_back()?;
+            if field.is_named(name, name_tag) {
+                return Some(field);
+            }
+        }
     }
 
     pub(crate) fn position(self, name: &str) -> Option<usize> {

@@ -31,6 +31,16 @@ impl Cell {
     pub fn float(value: f64) -> Self {
         Self { kind: Kind::Float, bits: value.to_bits() }
     }
+
+    /// A float, or an integer of 64 bits.
+    #[inline]
+    pub fn as_f64(self) -> Option<f64> {
+        match self.kind {
+            Kind::Float => Some(f64::from_bits(self.bits)),
+            Kind::Int => Some(self.bits as i64 as f64),
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Event<'a> {
@@ -40,7 +50,7 @@ impl<'a> Event<'a> {
         self.block.view(id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(self, path: &Path) -> Option<Cell> {
         path.field(self.fields()).map(|field| Cell { kind: field.node.kind, bits: field.node.bits })
     }
@@ -63,7 +73,7 @@ impl Block {
     }
 
     /// Starts as a copy of what [`seen`](Self::seen) gives.
-    #[inline]
+    #[inline(always)]
     pub fn add_view(&mut self, index: usize, of: Option<ViewId>) -> ViewId {
         let record = *self.seen(index, of).record;
         let fields = self.copy_nodes(record.fields);
@@ -83,8 +93,20 @@ impl Block {
     }
 
     /// Sets an attribute of a view, or with `None` removes it, and any object that this leaves empty.
-    #[inline]
+    #[inline(always)]
     pub fn edit_view(&mut self, view: ViewId, path: &Path, cell: Option<Cell>) {
+        let span = self.views[view.index()].fields;
+        if let Some(Cell { kind, bits }) = cell.filter(|_| path.steps.is_empty())
+            && let Some(index) = path.position(Fields { block: self, span })
+        {
+            let node = &mut self.nodes[span.start as usize + index];
+            return (node.kind, node.bits) = (kind, bits);
+        }
+        self.reshape_view(view, path, cell);
+    }
+
+    #[inline(never)]
+    fn reshape_view(&mut self, view: ViewId, path: &Path, cell: Option<Cell>) {
         let mut fields = self.views[view.index()].fields;
         if path.steps.is_empty() {
             fields = self.edit_field(fields, true, path, cell);
@@ -168,7 +190,7 @@ impl Block {
     }
 
     #[inline]
-    fn node(&mut self, name: &str, Cell { kind, bits }: Cell) -> Node {
+    pub(crate) fn node(&mut self, name: &str, Cell { kind, bits }: Cell) -> Node {
         Node { tag: tag(name), name: self.keep_text(name), kind, bits }
     }
 

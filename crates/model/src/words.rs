@@ -105,11 +105,11 @@ fn eight_digits(singles: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
-/// Hands `sink` the digits of a number below 10⁸, padded to eight, and how many count. They are stored as one
+/// Hands `sink` the digits of a number below 10⁸. They are stored as one
 /// word, which the processor can read back at once, unlike digits that were stored in pairs.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub(crate) fn with_small_decimal<T>(number: u32, sink: impl FnOnce(&str, usize) -> T) -> T {
+pub(crate) fn with_small_decimal<T>(number: u32, sink: impl FnOnce(&str) -> T) -> T {
     let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
     let pairs = hundreds | (fours - hundreds * 100) << 16;
@@ -118,7 +118,7 @@ pub(crate) fn with_small_decimal<T>(number: u32, sink: impl FnOnce(&str, usize) 
     let zeros = first(singles | 1 << 56);
     let digits = (((singles & (ONES * 0x0f)) >> (8 * zeros)) | (ONES * u64::from(b'0'))).to_le_bytes();
     // SAFETY: each byte has just been masked into 0x30..=0x3f, which is ASCII.
-    sink(unsafe { str::from_utf8_unchecked(&digits) }, 8 - zeros)
+    sink(unsafe { str::from_utf8_unchecked(&digits[..8 - zeros]) })
 }
 
 impl Words for [u8] {

@@ -38,7 +38,9 @@ impl Entry<'_> {
 
     /// The same for an event that has its id as its origin.
     pub fn write_event(event: Event<'_>, trigger: Option<&Trigger>, out: &mut Vec<u8>) {
-        let (raw, is_ours) = (event.raw().trim_ascii(), |name: &str| matches!(name, "$id" | "$cause"));
+        let (raw, is_ours) = (event.raw().trim_ascii(), |name: &str| {
+            matches!(name, "$id" | "$cause" | "$subscription" | "$sequence" | "$score")
+        });
         let fields = || event.fields().iter();
         if event.is_plain()
             && fields().len() > 0
@@ -170,6 +172,9 @@ impl Records {
                     return Ok(size);
                 }
             }
+        }
+        if self.kinds != Kinds::Received && first <= received {
+            record.outcome.check_outputs(position)?;
         }
         let outputs =
             (received..).zip(record.outcome.outputs()).take_while(|_| self.kinds != Kinds::Received);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use eventlets_engine::shelf::Shelf;
+use eventlets_engine::shelf::{self, Shelf};
 use eventlets_store::{Changes, View};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -53,12 +53,14 @@ pub(crate) struct Ledger {
     /// `None` for a deleted one.
     recent: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
     pub recent_bytes: usize,
+    /// Deletions that the shelf shows at once, and the next checkpoint stores.
+    dropped: Option<Arc<Changes>>,
 }
 
 impl Ledger {
     pub fn new(view: View) -> Self {
         let stored = Rc::new(Stored { view: RefCell::new(view), failure: RefCell::new(None) });
-        Self { stored, recent: BTreeMap::new(), recent_bytes: 0 }
+        Self { stored, recent: BTreeMap::new(), recent_bytes: 0, dropped: None }
     }
 
     pub fn shelf(&self) -> Box<dyn Shelf> {
@@ -75,7 +77,27 @@ impl Ledger {
     }
 
     pub fn set_checkpoint(&self, view: View) {
-        self.stored.view.replace(view);
+        self.stored.view.replace(self.dropped.iter().fold(view, |view, dropped| view.with(dropped.clone())));
+    }
+
+    /// Call it right after a checkpoint.
+    pub fn drop_from_shelf(&mut self, prefixes: impl Iterator<Item = Vec<u8>>) -> Result<()> {
+        let (view, mut dropped) = (self.checkpoint(), Changes::default());
+        for prefix in prefixes {
+            for entry in view.scan(&prefix, &shelf::end_of(&prefix)) {
+                dropped.delete(&entry?.0);
+            }
+        }
+        dropped.sort();
+        self.recent_bytes += dropped.len_bytes();
+        self.dropped = Some(Arc::new(dropped));
+        self.set_checkpoint(view);
+        Ok(())
+    }
+
+    /// What a checkpoint starts with, so that an instance which was made anew since is kept.
+    pub fn take_dropped(&mut self) -> Changes {
+        self.dropped.take().map(Arc::unwrap_or_clone).unwrap_or_default()
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
@@ -126,7 +148,7 @@ impl Ledger {
         for &kind in kinds {
             self.recent
                 .range(vec![kind]..vec![kind + 1])
-                .for_each(|(key, value)| write(&mut changes, key, value.as_deref()));
+                .for_each(|(key, value)| changes.record(key, value.as_deref()));
         }
         changes.sort();
         self.checkpoint().with(Arc::new(changes))
@@ -135,14 +157,7 @@ impl Ledger {
     pub fn move_recent_to(&mut self, changes: &mut Changes) {
         std::mem::take(&mut self.recent)
             .iter()
-            .for_each(|(key, value)| write(changes, key, value.as_deref()));
+            .for_each(|(key, value)| changes.record(key, value.as_deref()));
         self.recent_bytes = 0;
-    }
-}
-
-pub(crate) fn write(changes: &mut Changes, key: &[u8], value: Option<&[u8]>) {
-    match value {
-        Some(value) => changes.put(key, value),
-        None => changes.delete(key),
     }
 }

@@ -27,9 +27,9 @@ pub use calls::Calls;
 pub use history::{Chronicle, Entry, History, Kinds};
 pub use keys::{instances, letters, notes, version, versions};
 pub use node::{
-    Action, Belongings, Clock, Content, Done, Idempotency, MAX_LAPS, Node, Order, Part, Piece, Plan,
-    Prepared, Receipt, Recovery, Settings, Share, Turn, Vetting, carry_history, carry_output, letter_id,
-    partition_of_letter, partition_of_receipt, rehouse,
+    Action, Belongings, Clock, Content, Done, Idempotency, KEPT_VERSIONS, MAX_LAPS, Node, Order, Part, Piece,
+    Plan, Prepared, Receipt, Recovery, Settings, Share, Turn, Vetting, carry_history, carry_output,
+    letter_id, partition_of_letter, partition_of_receipt, rehouse,
 };
 pub use parcel::{Carried, Parcel, Post, Published, Received};
 pub use past::{Comparison, Past, Replies, Scratch, Timeline, Trial, logged_replies, rows_read};

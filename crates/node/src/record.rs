@@ -111,7 +111,7 @@ pub(crate) enum Input {
     Advance(Millis),
     /// More of the work that the records before left.
     Proceed,
-    /// Breaks that work off, until the next `Proceed`. All that follow do so first.
+    /// Breaks that work off, until the next `Proceed`. Commands, replies, sweeps and deployments do so first.
     Rest,
     Command {
         eventlet: String,
@@ -212,6 +212,12 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
+    /// [`outputs`](Self::outputs) ends at one that it cannot read, which a reader must not pass over.
+    pub(crate) fn check_outputs(&self, position: Position) -> Result<()> {
+        let cause = || format!("cannot read the log's record at {position}; did a later version write it?");
+        if self.outputs().count() < self.output_count as usize { Err(Error::Other(cause())) } else { Ok(()) }
+    }
+
     pub fn outputs(&self) -> impl Iterator<Item = Output<'_>> {
         let mut rest = &self.outputs[..];
         std::iter::from_fn(move || {

@@ -1,11 +1,10 @@
 //! Points and areas, in metres on a plane, or as longitude and latitude.
 
+use eventlets_model::unit::{EARTH_RADIUS, metres_on_earth};
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-/// The Earth's mean radius, in metres.
-const RADIUS: f64 = 6_371_008.8;
-const METRES_PER_DEGREE: f64 = RADIUS * std::f64::consts::PI / 180.0;
+const METRES_PER_DEGREE: f64 = EARTH_RADIUS * std::f64::consts::PI / 180.0;
 /// Rounding must not put what is exactly at the limit beyond it.
 const SLACK_METRES: f64 = 1e-9;
 pub(crate) const MAX_METRES: f64 = 1e12;
@@ -32,10 +31,7 @@ impl Space {
         if self == Self::Plane {
             return ((x - other_x).powi(2) + (y - other_y).powi(2)).sqrt();
         }
-        let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
-        let chord = haversine(other_y - y)
-            + y.to_radians().cos() * other_y.to_radians().cos() * haversine(other_x - x);
-        2.0 * RADIUS * chord.sqrt().min(1.0).asin()
+        metres_on_earth([x, y], [other_x, other_y])
     }
 
     /// To the nearest part of it. On the Earth, that part is found on a flat map around the point.

@@ -1,6 +1,6 @@
 //! Conditions are selectors. What other engines' models write for the same is respelt first.
 
-use eventlets_expr::Filter;
+use eventlets_expr::{Filter, quoted};
 use eventlets_model::excerpt;
 
 /// Without `${ }`, `#{ }`, or the `=` of FEEL.
@@ -10,16 +10,7 @@ pub(crate) fn unwrapped(text: &str) -> &str {
     inner.or(text.strip_prefix('=')).unwrap_or(text).trim()
 }
 
-pub(crate) fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
-const RESPELLINGS: [(&str, &str); 14] = [
-    ("!== null", " IS NOT NULL"),
-    ("!= null", " IS NOT NULL"),
-    ("=== null", " IS NULL"),
-    ("== null", " IS NULL"),
-    ("= null", " IS NULL"),
+const RESPELLINGS: [(&str, &str); 9] = [
     ("===", "="),
     ("!==", "<>"),
     ("!=", "<>"),
@@ -31,27 +22,44 @@ const RESPELLINGS: [(&str, &str); 14] = [
     (">=", ">="),
 ];
 
+/// At the start of the text, and what follows it.
+fn null_test(text: &str) -> Option<(String, &str)> {
+    let operand = text.strip_prefix('!').unwrap_or(text).strip_prefix('=')?.trim_start_matches('=');
+    let after = operand.trim_start().strip_prefix("null")?;
+    let spelling = if text.starts_with('!') { " IS NOT NULL" } else { " IS NULL" };
+    (!after.starts_with(|c: char| c.is_alphanumeric() || c == '_')).then(|| (spelling.to_owned(), after))
+}
+
+/// The same. A backslash escapes a quote or another backslash.
+fn text_in_double_quotes(text: &str) -> Option<(String, &str)> {
+    let (mut rest, mut inner) = (text.strip_prefix('"')?.chars(), String::new());
+    loop {
+        match rest.next()? {
+            '"' => return Some((quoted(&inner), rest.as_str())),
+            '\\' if rest.as_str().starts_with(['"', '\\']) => inner.extend(rest.next()),
+            other => inner.push(other),
+        }
+    }
+}
+
 fn as_selector(text: &str) -> String {
     let (mut rest, mut out) = (unwrapped(text), String::new());
     while let Some(first) = rest.chars().next() {
         let data_object = ["bpmn:getDataObject(", "getDataObject("]
             .iter()
             .find_map(|call| rest.strip_prefix(call)?.split_once(')'));
-        let is_whole = |from: &str| {
-            !from.ends_with("null")
-                || !rest[from.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
-        };
         if let Some((name, after)) = data_object {
             out += &format!("`{}`", name.trim().trim_matches(['\'', '"']));
             rest = after;
-        } else if let Some((inner, after)) =
-            "'\"`".contains(first).then(|| rest[1..].split_once(first)).flatten()
-        {
-            out += &if first == '"' { quoted(inner) } else { format!("{first}{inner}{first}") };
+        } else if let Some((spelling, after)) = null_test(rest).or_else(|| text_in_double_quotes(rest)) {
+            out += &spelling;
             rest = after;
-        } else if let Some((from, to)) =
-            RESPELLINGS.iter().find(|(from, _)| rest.starts_with(from) && is_whole(from))
+        } else if let Some((inner, after)) =
+            "'`".contains(first).then(|| rest[1..].split_once(first)).flatten()
         {
+            out += &format!("{first}{inner}{first}");
+            rest = after;
+        } else if let Some((from, to)) = RESPELLINGS.iter().find(|(from, _)| rest.starts_with(from)) {
             out += to;
             rest = &rest[from.len()..];
         } else {
@@ -90,6 +98,8 @@ mod tests {
     #[test]
     fn other_engines_spellings_become_selectors() {
         for (written, selector) in [
+            ("${x!=null || y===null}", "x IS NOT NULL || y IS NULL"),
+            (r#"t = "a\\b\"c\d""#, r#"t = 'a\b"c\d'"#),
             ("${!approved}", "NOT approved"),
             (r#"= name = "O'Hara!" "#, "name = 'O''Hara!'"),
             ("not(bpmn:getDataObject('a b'))", "not(`a b`)"),

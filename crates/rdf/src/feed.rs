@@ -6,7 +6,7 @@ use eventlets_model::{Event, Fields, Millis, Path, Value};
 use hashbrown::{HashMap, HashSet};
 use spareval::ExpressionTerm;
 
-use crate::knowledge::{Object, Property, Sensor, Template, quoted};
+use crate::knowledge::{Object, Property, Sensor, Template};
 use crate::term::{Stamp, Term};
 use crate::vocabulary::{ATTR, JSON, decoded, encoded};
 
@@ -30,7 +30,8 @@ impl Feed {
     }
 
     pub fn of_type(name: Term, event_type: Option<&str>) -> Self {
-        let filter = event_type.and_then(|name| Filter::parse(&format!("type = {}", quoted(name))).ok());
+        let filter = event_type
+            .and_then(|name| Filter::parse(&format!("type = {}", eventlets_expr::quoted(name))).ok());
         let mark = event_type.map(|_| Term::iri("rdf:type"));
         Self { name, filter: filter.unwrap_or_default(), sensor: None, mark, windows: Vec::new() }
     }

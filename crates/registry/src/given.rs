@@ -58,10 +58,24 @@ pub(crate) fn members(value: impl Serialize) -> Members {
     if let Ok(Value::Object(members)) = serde_json::to_value(value) { members } else { Members::new() }
 }
 
-/// With the members that `patch` gives in place of its own. `null` takes one away.
+/// A JSON merge patch (RFC 7396).
+fn merge(all: &mut Members, patch: Members) {
+    for (name, value) in patch {
+        match value {
+            Value::Null => _ = all.shift_remove(&name),
+            Value::Object(inner) => {
+                let mut own = all.get(&name).map(members).unwrap_or_default();
+                merge(&mut own, inner);
+                all.insert(name, own.into());
+            }
+            other => _ = all.insert(name, other),
+        }
+    }
+}
+
 pub(crate) fn patched<T: Serialize + DeserializeOwned>(current: &T, patch: Value) -> Result<T> {
     let mut all = members(current);
-    all.extend(read::<Members>(patch)?);
+    merge(&mut all, read(patch)?);
     all.retain(|_, value| !value.is_null());
     read(all.into())
 }

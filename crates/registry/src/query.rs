@@ -30,7 +30,7 @@ impl Condition {
         };
         let mut pending = vec![expr];
         while let Some(part) = pending.pop() {
-            pending.extend(part.children());
+            pending.extend(part.operands());
             if let eventlets_expr::Expr::Attribute(path) = part
                 && let Some(root) = path.as_str().split('.').next().filter(|root| !ROOTS.contains(root))
             {

@@ -13,6 +13,8 @@ pub(crate) struct Lane {
 
 #[derive(Default)]
 pub(crate) struct Batch {
+    /// The one that decoded it.
+    pub thread: usize,
     pub decoded: Decoded,
     pub lanes: Vec<Lane>,
     /// For each event, the engine's clock when it is delivered.
@@ -46,7 +48,7 @@ impl Batch {
 
     /// Moves the last event to a batch of its own.
     pub fn split_off_last(&mut self) -> Self {
-        let mut last = Self::default();
+        let mut last = Self { thread: self.thread, ..Self::default() };
         self.decoded.block.last().into_iter().for_each(|event| last.decoded.block.push(event));
         self.decoded.block.pop();
         for lane in &mut self.lanes {

@@ -8,9 +8,11 @@
 //! Every thread takes whichever step is ready, so the work balances itself. An app whose instances
 //! cannot reach each other has one shard of partitions per thread; a network has a single shard,
 //! as has an app with services, which could tell the order of its calls.
+//! A shard goes to the thread that decoded a batch, if its engine can.
 //! The output is the same in every case.
 
 mod batch;
+mod board;
 mod census;
 mod pipeline;
 mod sequencer;

@@ -1,78 +1,22 @@
 //! Hands the steps of a run to its threads.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use eventlets_engine::{
-    Answer, App, Ask, Config, Effects, Engine, Outside, PARTITIONS, Progress, Stats, Watch,
-};
-use eventlets_input::{Chunk, Decoder, Input, InputError, Reader, StrayRule};
+use eventlets_engine::{Answer, App, Ask, Config, Engine, Outside, PARTITIONS, Progress, Stats, Watch};
+use eventlets_input::{Chunk, Decoder, Input, Reader, StrayRule};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::batch::Batch;
+use crate::board::Board;
 use crate::sequencer::Sequencer;
-use crate::shard::Shard;
+use crate::shard::{Roaming, Shard};
 use crate::writer::{Parcel, Writer};
 use crate::{Answers, Census, Halt, Observer, Settings, Summary, Watchdog};
 
-/// These two bound a run's memory, whatever the length of its input.
+/// It bounds a run's memory, whatever the length of its input.
 const BATCHES_PER_THREAD: usize = 3;
-const PARCELS_PER_SHARD: usize = 8;
 
 const STACK_BYTES: usize = 16 << 20;
-
-/// What the threads share. Steps are taken from it under the lock, and done outside it.
-struct Board {
-    /// `None` while it is in use, after the end of input, and where a thread of its own has it.
-    reader: Option<Reader>,
-    /// What that thread has read.
-    arrived: Option<Chunk>,
-    is_input_over: bool,
-    /// Chunks are numbered as they are read, and sequenced in that order.
-    chunks_read: u64,
-    chunks_sequenced: u64,
-    decoded: BTreeMap<u64, Batch>,
-    sequencer: Sequencer,
-    /// The batches not yet written, and how many came before them.
-    ready: VecDeque<Arc<Batch>>,
-    written: u64,
-    /// Whether `ready` has had its last batch.
-    is_sealed: bool,
-    parcels: Vec<Parcel>,
-    unwritten_parcels: Vec<usize>,
-    is_writing: bool,
-    spare_batches: Vec<Batch>,
-    spare_effects: Vec<Effects>,
-    outcome: Option<Result<(), Halt>>,
-}
-
-impl Board {
-    fn in_flight(&self) -> usize {
-        (self.chunks_read - self.chunks_sequenced) as usize + self.ready.len()
-    }
-
-    fn sequence(&mut self) {
-        let mut push = |batch| self.ready.push_back(Arc::new(batch));
-        while let Some(batch) = self.decoded.remove(&self.chunks_sequenced) {
-            self.chunks_sequenced += 1;
-            self.sequencer.push(batch, &mut push);
-        }
-        if self.is_input_over && self.chunks_sequenced == self.chunks_read {
-            self.sequencer.finish(&mut push);
-            self.is_sealed = true;
-        }
-    }
-
-    fn end_input(&mut self, error: Option<InputError>) {
-        self.is_input_over = true;
-        self.sequence();
-        error.into_iter().for_each(|error| self.halt(error.into()));
-    }
-
-    fn halt(&mut self, halt: Halt) {
-        self.outcome.get_or_insert(Err(halt));
-    }
-}
 
 struct Shared {
     board: Mutex<Board>,
@@ -102,24 +46,8 @@ pub fn replay(
 ) -> Result<Summary, Halt> {
     let threads = settings.threads.clamp(1, PARTITIONS.into());
     let shards = if app.is_network() || app.has_remotes() { 1 } else { threads };
-    let board = Board {
-        reader: None,
-        arrived: None,
-        is_input_over: false,
-        chunks_read: 0,
-        chunks_sequenced: 0,
-        decoded: BTreeMap::new(),
-        sequencer: Sequencer::new(StrayRule { max_jump: settings.max_jump }, &settings.moves),
-        ready: VecDeque::new(),
-        written: 0,
-        is_sealed: false,
-        parcels: Vec::new(),
-        unwritten_parcels: vec![0; shards],
-        is_writing: false,
-        spare_batches: Vec::new(),
-        spare_effects: Vec::new(),
-        outcome: None,
-    };
+    let sequencer = Sequencer::new(StrayRule { max_jump: settings.max_jump }, &settings.moves);
+    let board = Board::new(sequencer, shards);
     let shared = Arc::new(Shared { board: Mutex::new(board), changed: Condvar::new() });
     if input.is_live {
         // It is never joined: when the run halts, it may be waiting for input that never comes.
@@ -205,10 +133,16 @@ impl Pipeline<'_> {
                 totals.iter_mut().zip(&stats).for_each(|(total, stats)| total.absorb(stats));
             }
         });
+        for roaming in self.shared.board.lock().roaming.drain(..) {
+            totals
+                .iter_mut()
+                .zip(roaming.shard.engine.stats())
+                .for_each(|(total, stats)| total.absorb(stats));
+        }
         totals
     }
 
-    /// A thread with a watch has the shard of its index. Later steps go first, to free memory.
+    /// A thread with a watch makes the shard of its index. Later steps go first, to free memory.
     fn work(&self, index: usize, watch: Option<&Arc<Watch>>) -> Vec<Stats> {
         let _halt_on_panic = HaltOnPanic(&self.shared);
         let config =
@@ -220,18 +154,21 @@ impl Pipeline<'_> {
                 None
             })
             .map(|mut engine| {
-                engine.connect(Box::new(Immediate(self.answers.clone())));
+                if self.app.has_remotes() {
+                    engine.connect(Box::new(Immediate(self.answers.clone())));
+                }
                 Shard::new(engine, index)
             });
-        let (mut chunk, mut batches_run) = (Chunk::default(), 0);
+        let mut chunk = Chunk::default();
 
         let mut board = self.shared.board.lock();
+        board.roaming.extend(Roaming::take(&mut shard));
         while board.outcome.is_none() {
             let stepped = self.write(&mut board)
-                || shard
-                    .as_mut()
-                    .is_some_and(|shard| self.execute(&mut board, shard, index, &mut batches_run))
-                || self.decode(&mut board, &mut chunk);
+                || shard.as_mut().is_some_and(|shard| self.execute(&mut board, shard, index))
+                || self.execute_roaming(&mut board, index, |batch| batch.thread == index)
+                || self.decode(&mut board, &mut chunk, index)
+                || self.execute_roaming(&mut board, index, |_| true);
             if stepped {
                 self.shared.changed.notify_all();
             } else {
@@ -256,39 +193,59 @@ impl Pipeline<'_> {
         board.is_writing = false;
         for parcel in parcels {
             board.unwritten_parcels[parcel.shard] -= 1;
-            board.spare_effects.push(parcel.effects);
+            board.spare_effects.put(parcel.thread, parcel.effects);
         }
         for _ in 0..completed.map_err(|halt| board.halt(halt)).unwrap_or(0) {
             board.written += 1;
             match board.ready.pop_front() {
-                Some(batch) => board.spare_batches.extend(Arc::into_inner(batch)),
+                Some(batch) => Arc::into_inner(batch)
+                    .into_iter()
+                    .for_each(|batch| board.spare_batches.put(batch.thread, batch)),
                 None => _ = board.outcome.get_or_insert(Ok(())),
             }
         }
         true
     }
 
-    fn execute(&self, board: &mut Guard<'_>, shard: &mut Shard, index: usize, batches_run: &mut u64) -> bool {
-        let next = (*batches_run - board.written) as usize;
-        let is_at_end = board.is_sealed && next == board.ready.len();
-        if (next >= board.ready.len() && !is_at_end) || board.unwritten_parcels[index] >= PARCELS_PER_SHARD {
+    /// Runs the shard that is furthest behind among those whose next batch is `wanted`.
+    fn execute_roaming(&self, board: &mut Guard<'_>, thread: usize, wanted: impl Fn(&Batch) -> bool) -> bool {
+        let can_go_on = |(_, Roaming { shard, home }): &(usize, &Roaming)| {
+            let is_for_it = |next: Option<&Arc<Batch>>| match home {
+                Some(home) => *home == thread,
+                None => next.is_none_or(|batch| wanted(batch)),
+            };
+            board.next_for(shard).is_some_and(is_for_it)
+        };
+        let ready = board.roaming.iter().enumerate().filter(can_go_on);
+        let Some((at, _)) = ready.min_by_key(|(_, it)| (it.shard.batches_run, it.shard.lane)) else {
             return false;
-        }
-        let batch = board.ready.get(next).cloned();
-        let progress = Guard::unlocked(board, || match &batch {
-            Some(batch) => shard.run(batch),
-            None => shard.engine.finish(),
-        });
-        let is_last = progress == Progress::Done;
-        let effects =
-            std::mem::replace(shard.engine.effects(), board.spare_effects.pop().unwrap_or_default());
-        *batches_run += u64::from(is_last);
-        board.unwritten_parcels[index] += 1;
-        board.parcels.push(Parcel { shard: index, batch, effects, is_last });
+        };
+        let mut roaming = board.roaming.swap_remove(at);
+        self.execute(board, &mut roaming.shard, thread);
+        // The run waits for an only shard, so that should not leave much state behind in a cache.
+        roaming.home = (self.shards == 1 && roaming.shard.engine.is_crowded()).then_some(thread);
+        board.roaming.push(roaming);
         true
     }
 
-    fn decode(&self, board: &mut Guard<'_>, chunk: &mut Chunk) -> bool {
+    fn execute(&self, board: &mut Guard<'_>, shard: &mut Shard, thread: usize) -> bool {
+        let Some(batch) = board.next_for(shard).map(Option::<&_>::cloned) else { return false };
+        if shard.engine.effects().is_empty() {
+            *shard.engine.effects() = board.spare_effects.take(thread);
+        }
+        let progress = Guard::unlocked(board, || match &batch {
+            Some(batch) => shard.run(batch, batch.thread != thread),
+            None => shard.engine.finish(),
+        });
+        let is_last = progress == Progress::Done;
+        let effects = std::mem::take(shard.engine.effects());
+        shard.batches_run += u64::from(is_last);
+        board.unwritten_parcels[shard.lane] += 1;
+        board.parcels.push(Parcel { thread, shard: shard.lane, batch, effects, is_last });
+        true
+    }
+
+    fn decode(&self, board: &mut Guard<'_>, chunk: &mut Chunk, thread: usize) -> bool {
         if board.in_flight() >= self.max_in_flight {
             return false;
         }
@@ -306,7 +263,7 @@ impl Pipeline<'_> {
         }
         let number = board.chunks_read;
         board.chunks_read += 1;
-        let mut batch = board.spare_batches.pop().unwrap_or_default();
+        let mut batch = Batch { thread, ..board.spare_batches.take(thread) };
         self.shared.changed.notify_all();
         Guard::unlocked(board, || {
             self.decoder.decode(chunk, &mut batch.decoded);

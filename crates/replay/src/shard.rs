@@ -9,7 +9,8 @@ const WARMED_ROUTES: usize = 32;
 
 pub(crate) struct Shard {
     pub engine: Engine,
-    lane: usize,
+    pub lane: usize,
+    pub batches_run: u64,
     is_started: bool,
     /// The next event and route of the current batch, and the first route not yet warmed.
     event: usize,
@@ -19,12 +20,12 @@ pub(crate) struct Shard {
 
 impl Shard {
     pub fn new(engine: Engine, lane: usize) -> Self {
-        Self { engine, lane, is_started: false, event: 0, route: 0, warmed: 0 }
+        Self { engine, lane, batches_run: 0, is_started: false, event: 0, route: 0, warmed: 0 }
     }
 
     /// Goes on with the batch until it is done or the effects need taking.
     #[inline(never)]
-    pub fn run(&mut self, batch: &Batch) -> Progress {
+    pub fn run(&mut self, batch: &Batch, is_from_another_thread: bool) -> Progress {
         if let Some(clock) = batch.closing_clock {
             return self.engine.advance(clock);
         }
@@ -39,10 +40,11 @@ impl Shard {
             if self.route >= self.warmed {
                 self.warmed = self.route + WARMED_ROUTES;
                 let mut stretches = lane.routes[self.route..].chunks(WARMED_ROUTES);
-                // Another core may have decoded them.
                 let events =
                     lane.events[self.route..].iter().take(WARMED_ROUTES).map(|&index| index as usize);
-                events.clone().for_each(|index| block.warm(index));
+                if is_from_another_thread {
+                    events.clone().for_each(|index| block.warm(index));
+                }
                 if is_crowded {
                     engine.warm(stretches.next().unwrap_or(&[]), stretches.next().unwrap_or(&[]));
                     engine.foresee(events.map(|index| block.event(index)));
@@ -73,5 +75,26 @@ impl Shard {
             (self.event, self.route, self.warmed) = (0, 0, 0);
         }
         progress
+    }
+}
+
+/// A shard that any thread can run. Bringing it to a batch costs less than bringing the events to it:
+/// between cores that share no cache, that doubled the time of a run.
+pub(crate) struct Roaming {
+    pub shard: Box<Shard>,
+    /// The thread that it stays with for now.
+    pub home: Option<usize>,
+}
+
+// SAFETY: its engine is portable, and stays so, as a run adds nothing to it from here on.
+#[allow(unsafe_code)]
+unsafe impl Send for Roaming {}
+
+impl Roaming {
+    /// Leaves a shard that is bound to its thread.
+    pub fn take(shard: &mut Option<Shard>) -> Option<Self> {
+        shard
+            .take_if(|shard| shard.engine.is_portable())
+            .map(|shard| Self { shard: shard.into(), home: None })
     }
 }

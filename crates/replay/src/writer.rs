@@ -13,6 +13,7 @@ const OUTPUT_BYTES: usize = 128 << 10;
 /// Some of one shard's effects.
 pub(crate) struct Parcel {
     pub shard: usize,
+    pub thread: usize,
     /// `None` at the end of input.
     pub batch: Option<Arc<Batch>>,
     pub effects: Effects,

@@ -123,7 +123,7 @@ impl Deployed {
             idempotency_key,
         };
         let (name, answer) = match ask.name.as_str() {
-            CALLBACKS => (CALLBACKS, call_back(&ask.request, idempotency_key)),
+            CALLBACKS => (CALLBACKS, call_back(&self.outbound, &ask.request, idempotency_key)),
             name if self.is_for_registry(ask.target, name) => {
                 (REGISTRY, crate::desk::answer_hook(shared, whole, idempotency_key))
             }
@@ -134,11 +134,14 @@ impl Deployed {
     }
 }
 
-fn call_back(request: &str, idempotency_key: &str) -> Answer {
+fn call_back(outbound: &Outbound, request: &str, idempotency_key: &str) -> Answer {
     let request: serde_json::Value = serde_json::from_str(request).map_err(|error| error.to_string())?;
     let [url, content_type, body] =
         ["url", "contentType", "body"].map(|name| request[name].as_str().unwrap_or_default());
-    eventlets_connect::call_back(url, content_type, body, idempotency_key).map(|()| "null".to_owned())
+    let post = eventlets_connect::Exchange::post(url, content_type, body.to_owned())
+        .with("idempotency-key", idempotency_key);
+    let post = if content_type.starts_with("text/xml") { post.with("soapaction", "\"\"") } else { post };
+    outbound.fetch(&post).map(|_| "null".to_owned())
 }
 
 pub(crate) fn target_of(target: Target) -> eventlets_connect::Target {

@@ -101,7 +101,7 @@ impl Changes {
         sorted
     }
 
-    pub(crate) fn record(&mut self, key: &[u8], value: Option<&[u8]>) {
+    pub fn record(&mut self, key: &[u8], value: Option<&[u8]>) {
         match value {
             Some(value) => self.put(key, value),
             None => self.delete(key),

@@ -71,6 +71,11 @@ impl<'a> Batches<'a> {
         }
     }
 
+    /// What was taken for a header has turned out to be data, and must not be sent again.
+    pub fn forget_header(&mut self) {
+        self.header.clear();
+    }
+
     /// `false` if nothing more came: not in time, or never again.
     fn fill(&mut self, deadline: Option<Instant>) -> bool {
         if self.feed.is_at_end || self.read_error.is_some() {

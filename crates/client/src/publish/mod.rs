@@ -43,6 +43,8 @@ struct Receipt {
     strays: u64,
     #[serde(default)]
     rejected: Vec<Rejection>,
+    #[serde(default, rename = "moreRejected")]
+    more_rejected: u64,
     #[serde(default)]
     warnings: Vec<String>,
     layout: Option<String>,
@@ -131,6 +133,13 @@ impl Publisher<'_> {
             match piece {
                 Piece::Batch(batch) => {
                     let receipt = self.send(&batch).map_err(|failure| explain(&name, &batch, &failure))?;
+                    if receipt
+                        .layout
+                        .as_ref()
+                        .is_some_and(|layout| eventlets_input::Assumed::of(layout).is_headless)
+                    {
+                        batches.forget_header();
+                    }
                     self.note(&name, &batch, receipt);
                 }
                 Piece::TooLong { line } => {
@@ -144,7 +153,8 @@ impl Publisher<'_> {
 
     fn send(&mut self, batch: &Batch) -> Result<Receipt, Failure> {
         let request = Request::post(&["events"]).query("layout", self.layout.as_ref());
-        let request = (self.args.reading.parameters())
+        // What is sealed has been read already.
+        let request = (self.args.reading.parameters().filter(|_| self.args.sealing.keys.is_none()))
             .fold(request, |request, (name, value)| request.query(name, Some(value)))
             .header("idempotency-key", Some(self.next_key(batch)))
             .body(batch.media_type, &batch.body)
@@ -194,7 +204,8 @@ impl Publisher<'_> {
         totals.accepted = totals.accepted.saturating_add(receipt.accepted);
         totals.late = totals.late.saturating_add(receipt.late);
         totals.strays = totals.strays.saturating_add(receipt.strays);
-        totals.rejected += receipt.rejected.len() as u64;
+        totals.rejected =
+            (totals.rejected + receipt.rejected.len() as u64).saturating_add(receipt.more_rejected);
     }
 }
 

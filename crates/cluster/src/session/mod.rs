@@ -114,6 +114,11 @@ impl Drop for Expectation<'_> {
 }
 
 impl Session {
+    /// The lock is gone before the caller awaits anything.
+    pub fn look<T>(&self, look: impl FnOnce(&Directory) -> T) -> T {
+        look(&self.directory.read())
+    }
+
     fn new(common: &Arc<Common>, directory: Directory) -> Self {
         let (outbox, workers, receipts, results, last_request, wanted, skew_ms, end) = Default::default();
         Self {

@@ -136,7 +136,7 @@ impl WrittenLink {
             (filter, None) => filter.map(Spanned::into_inner).unwrap_or_default(),
             (None, Some(actions)) if !actions.get_ref().is_empty() => {
                 let quoted: Vec<_> =
-                    actions.get_ref().iter().map(|name| format!("'{}'", name.replace('\'', "''"))).collect();
+                    actions.get_ref().iter().map(|name| eventlets_expr::quoted(name)).collect();
                 format!("type = 'PolicyAction' AND action IN ({})", quoted.join(", "))
             }
             (_, Some(actions)) => {

@@ -66,7 +66,7 @@ pub(super) struct WrittenRelay {
     port: Option<Spanned<i64>>,
     tls: Option<Encryption>,
     from: Text,
-    user: Option<Text>,
+    username: Option<Text>,
     password_env: Option<Text>,
     ca_file: Option<PathBuf>,
     timeout: Option<Text>,
@@ -106,14 +106,14 @@ impl WrittenRelay {
         }
         let mailbox = self.from.get_ref().rsplit('<').next().unwrap_or_default().trim().trim_end_matches('>');
         crate::check_mailbox(mailbox).map_err(|cause| at(&self.from, format!("`from` {cause}")))?;
-        let login = match (self.user, self.password_env) {
+        let login = match (self.username, self.password_env) {
             (None, None) => None,
             (Some(user), Some(_)) if encryption == Encryption::None => {
                 return Err(at(&user, "without TLS the password would cross the network in clear text"));
             }
             (Some(user), Some(password)) => Some((filled(user)?, variable(&password)?)),
             (Some(half), None) | (None, Some(half)) => {
-                return Err(at(&half, "`user` and `password_env` go together"));
+                return Err(at(&half, "`username` and `password_env` go together"));
             }
         };
         let usual = match encryption {

@@ -24,12 +24,9 @@ fn written_lines_answer_in_order_and_the_last_repeats() {
     let answers = [Ok(r#"{"a":1}"#.to_owned()), Err("it\n\"broke\"".to_owned()), Ok("null".to_owned())];
     for question in [call("s", "null"), lookup("t", "0\"7")] {
         let text: String = answers.iter().map(|answer| Recorded::line(&question, answer)).collect();
-        let mut added = Recorded::default();
-        answers.iter().for_each(|answer| added.add(&question, answer.clone()));
-        for recorded in [Recorded::parse(&text).unwrap(), added] {
-            for turn in [0, 1, 2, 2] {
-                assert_eq!(recorded.answer(&question).as_ref(), Some(&answers[turn]));
-            }
+        let recorded = Recorded::parse(&text).unwrap();
+        for turn in [0, 1, 2, 2] {
+            assert_eq!(recorded.answer(&question).as_ref(), Some(&answers[turn]));
         }
     }
 }

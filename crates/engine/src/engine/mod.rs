@@ -125,6 +125,13 @@ impl Engine {
         self.world.outside = Some(outside);
     }
 
+    /// Whether it may be sent to another thread. Its shelf, its outside and its logics are the only parts that need not be `Send`.
+    pub fn is_portable(&self) -> bool {
+        self.world.shelf.is_none()
+            && self.world.outside.is_none()
+            && self.populations.iter().all(|each| each.logic.as_send().is_some())
+    }
+
     #[inline]
     pub fn effects(&mut self) -> &mut Effects {
         &mut self.world.effects

@@ -18,8 +18,10 @@ impl Population {
             Command::Upgrade { from, migrates } => return self.upgrade(route, key, from, *migrates, world),
             Command::RetryEvent(event) => {
                 let passes = self.prototype.takes(event.event());
+                let dropped = self.stats.barred + self.stats.unclaimed;
                 self.redeliver(event.event(), route, passes, world.now, world);
-                return Ok(());
+                let is_taken = self.stats.barred + self.stats.unclaimed == dropped;
+                return if is_taken { Ok(()) } else { Err(CommandError::NoInstance) };
             }
             _ => {}
         }
@@ -51,7 +53,11 @@ impl Population {
                 self.take_reply(slot, route, (*id, answer.clone()), world)?
             }
             (Command::RetryTimer(name), _) => {
-                self.extras.ensure(slot).set_timer(name.clone(), Some(world.now));
+                let extras = self.extras.ensure(slot);
+                if extras.timers.iter().any(|(_, pending)| pending == name) {
+                    return Err(CommandError::TimerIsSet);
+                }
+                extras.set_timer(name.clone(), Some(world.now));
                 self.reschedule(slot, world);
             }
             _ => return Err(CommandError::Exists),

@@ -47,7 +47,7 @@ impl Population {
         work: impl FnOnce(&mut dyn Logic, &mut HookContext<'_>) -> T,
     ) -> T {
         let extras = self.extras.get(slot);
-        let situation = Situation {
+        let situation = &Situation {
             prototype: &self.prototype,
             app: &world.app,
             exchanges: &world.exchanges,

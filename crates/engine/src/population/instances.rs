@@ -22,7 +22,7 @@ pub(super) mod flag {
     pub const SHELVED: u8 = 8;
 }
 
-/// Stored: variants are only ever appended.
+/// Stored, and so is a [`Census`] of all five: another takes a new version of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     Active,

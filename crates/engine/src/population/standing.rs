@@ -26,6 +26,10 @@ impl Standing {
         self.is_admitting |= other.is_admitting;
     }
 
+    pub fn shut_barrier(&mut self) {
+        self.is_admitting = false;
+    }
+
     /// Adds the instances of the same eventlet elsewhere.
     pub fn absorb(&mut self, other: &Self) {
         self.adopt(other);

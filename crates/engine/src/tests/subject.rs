@@ -75,7 +75,7 @@ impl Logic for Scripted {
             match action {
                 Action::Publish(event) => {
                     let mut attributes = Attributes::default();
-                    attributes.extend_from_json(to_json(&event).as_bytes()).unwrap();
+                    attributes.fill(|out| out.extend(to_json(&event).bytes())).unwrap();
                     ctx.publish(&event.kind, &attributes).unwrap();
                 }
                 Action::SetTimer(name, delay) => ctx.set_timer(name, delay).unwrap(),

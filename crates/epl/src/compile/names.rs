@@ -83,9 +83,10 @@ impl<'a> Sight<'a> {
     }
 }
 
+/// It is stored in signatures, so names are JSON: what `{:?}` escapes can change with the compiler.
 fn label_of(steps: &[Step]) -> String {
     let text = |step: &Step| match step {
-        Step::Member(name) => format!(".{name:?}"),
+        Step::Member(name) => format!(".{}", eventlets_model::Value::Text(name)),
         Step::Item(index) => format!("[{index}]"),
         Step::LastItem => "[]".to_owned(),
     };
@@ -306,7 +307,7 @@ impl Binder<'_> {
                 | Slot::List { holder: source, .. } => Some(1 << source),
                 _ => None,
             },
-            _ => expr.children().iter().try_fold(0, |all, child| Some(all | self.sources_of(child)?)),
+            _ => expr.operands().iter().try_fold(0, |all, child| Some(all | self.sources_of(child)?)),
         }
     }
 

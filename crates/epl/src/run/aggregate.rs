@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::datum::{Datum, Key, order};
 use super::env::Env;
+use super::sums::{Moments, Sum};
 use crate::plan::{Aggregate, AggregateKind as Kind, Leaving};
 
 /// Stored: variants are only ever appended. Each knows what it gives, so a state can be shown by itself.
@@ -17,7 +18,7 @@ pub(super) enum Accumulator {
     Count(u64),
     Sum(Box<Sum>),
     Average(Box<Sum>),
-    Deviation(Moments),
+    Deviation(Box<Moments>),
     /// The best, first or last so far, of rows that never leave.
     One(Option<Datum>),
     /// Those that can still become the best as earlier ones leave. The first is the best now.
@@ -37,94 +38,13 @@ pub(super) enum Accumulator {
 /// Each with the number of its row.
 type Values = VecDeque<(u64, Datum)>;
 
-/// Integers add up exactly. Floats carry what rounding lost, so that a value that leaves takes its error along.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Sum {
-    pub count: u64,
-    integers: i128,
-    floats: u64,
-    sum: f64,
-    lost: f64,
-    /// Infinities and NaNs, which could never be taken out of `sum` again.
-    unreal: u64,
-}
-
-impl Sum {
-    #[inline]
-    pub fn add(&mut self, value: Value<'_>, sign: i8) {
-        let Some(number) = value.as_number().filter(|_| sign > 0 || self.count > 0) else { return };
-        self.count = self.count.saturating_add_signed(sign.into());
-        match (value, number.to_f64() * f64::from(sign)) {
-            (Value::Int(int), _) => self.integers += i128::from(int) * i128::from(sign),
-            (_, float) if !float.is_finite() => self.unreal = self.unreal.saturating_add_signed(sign.into()),
-            (_, float) => {
-                let sum = self.sum + float;
-                self.lost += if self.sum.abs() >= float.abs() {
-                    (self.sum - sum) + float
-                } else {
-                    (float - sum) + self.sum
-                };
-                (self.sum, self.floats) = (sum, self.floats.saturating_add_signed(sign.into()));
-            }
-        }
-        if self.floats == 0 {
-            (self.sum, self.lost) = (0.0, 0.0);
-        }
-        if self.count == 0 {
-            *self = Self::default();
-        }
-    }
-
-    pub fn float(&self) -> f64 {
-        if self.unreal > 0 { f64::NAN } else { self.integers as f64 + self.sum + self.lost }
-    }
-
-    fn total(&self) -> Value<'static> {
-        match i64::try_from(self.integers) {
-            _ if self.count == 0 => Value::Null,
-            Ok(int) if self.floats + self.unreal == 0 => Value::Int(int),
-            _ => Value::Float(self.float()),
-        }
-    }
-}
-
-/// Welford's, which also runs backwards.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Moments {
-    count: u64,
-    mean: f64,
-    squares: f64,
-}
-
-impl Moments {
-    pub fn add(&mut self, value: Value<'_>, sign: i8) {
-        let Some(float) = value.as_number().map(|number| number.to_f64()).filter(|float| float.is_finite())
-        else {
-            return;
-        };
-        self.count = self.count.saturating_add_signed(sign.into());
-        let (before, sign) = (self.mean, f64::from(sign));
-        self.mean = if self.count == 0 { 0.0 } else { before + sign * (float - before) / self.count as f64 };
-        self.squares = if self.count < 2 {
-            0.0
-        } else {
-            (self.squares + sign * (float - before) * (float - self.mean)).max(0.0)
-        };
-    }
-
-    /// Of a sample.
-    fn variance(self) -> Option<f64> {
-        (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
-    }
-}
-
 impl Accumulator {
     pub fn new(aggregate: &Aggregate) -> Self {
         let inner = match (aggregate.kind, aggregate.leaving) {
             (Kind::Count, _) => Self::Count(0),
             (Kind::Sum, _) => Self::Sum(Box::default()),
             (Kind::Average, _) => Self::Average(Box::default()),
-            (Kind::Deviation, _) => Self::Deviation(Moments::default()),
+            (Kind::Deviation, _) => Self::Deviation(Box::default()),
             (Kind::Median, _) => Self::Median(Vec::new()),
             (Kind::MeanDeviation, _) => Self::MeanDeviation(Vec::new()),
             (Kind::Window, _) => Self::Window(Box::default()),
@@ -263,7 +183,7 @@ impl Accumulator {
             Self::Count(count) => Value::Int(*count as i64),
             Self::Sum(sum) => sum.total(),
             Self::Average(sum) => Value::Float((sum.count > 0).then(|| sum.float() / sum.count as f64)?),
-            Self::Deviation(moments) => Value::Float(moments.variance()?.sqrt()),
+            Self::Deviation(moments) => Value::Float(moments.variances()[0]?.sqrt()),
             Self::One(one) => one.as_ref()?.value(),
             Self::Contenders(contenders) => contenders.front()?.value(),
             Self::Ranked { is_max: true, counts } => counts.last_key_value()?.0.value(),

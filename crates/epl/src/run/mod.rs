@@ -14,6 +14,7 @@ mod results;
 mod step;
 mod stream;
 mod subquery;
+mod sums;
 mod table;
 mod window;
 mod writer;

@@ -84,6 +84,10 @@ pub(super) struct Run<'m, 'a> {
     pub source: usize,
     pub env: Env<'a>,
     pub matches: Vec<Shared>,
+    /// The parts whose child is just being started.
+    pub starting: Vec<Id>,
+    /// Whether an `and` had more combinations than a join may.
+    pub is_cut_short: bool,
 }
 
 fn row(values: Box<[Datum]>) -> Shared {
@@ -166,7 +170,9 @@ impl<'a> Run<'_, 'a> {
             place,
             begun.unwrap_or_else(|| active.begun.clone()),
         );
+        self.starting.push(parent);
         self.activate(id);
+        self.starting.pop();
     }
 
     fn activate(&mut self, id: Id) {
@@ -254,6 +260,8 @@ impl<'a> Run<'_, 'a> {
     fn fail(&mut self, id: Id) {
         let Some((parent, _)) = self.stop(id).filter(|(parent, _)| *parent != ROOT) else { return };
         match self.part_of(parent).operator {
+            // What fails as it starts would do so each time.
+            Operator::Every { .. } if self.starting.contains(&parent) => self.fail(parent),
             Operator::Every { .. } => {
                 let memory = self.matcher.active.get_mut(&parent).and_then(|active| active.memory.take());
                 self.matcher.remembered -= memory.map_or(0, |memory| memory.len());
@@ -350,11 +358,12 @@ impl<'a> Run<'_, 'a> {
     }
 
     fn on_match_in_and(&mut self, id: Id, place: usize, matched: Shared) {
-        let places = self.part_of(id).parts.len();
+        let (places, mut is_cut_short) = (self.part_of(id).parts.len(), false);
         let combine = |memory: &mut Memory| {
             let mut all = vec![matched.clone()];
             for other in (0..places).filter(|&other| other != place) {
                 let others = memory.matches.get(&other).map_or(&[][..], Vec::as_slice);
+                is_cut_short |= all.len().saturating_mul(others.len()) > crate::MAX_JOINED_ROWS;
                 all = all
                     .iter()
                     .flat_map(|one| others.iter().map(|other| merged(one, other)))
@@ -365,6 +374,7 @@ impl<'a> Run<'_, 'a> {
             all
         };
         let all = self.remember(id, combine).unwrap_or_default();
+        self.is_cut_short |= is_cut_short && !all.is_empty();
         let children = &self.matcher.active[&id].children;
         let is_done = children.iter().all(|&child| matches!(self.part_of(child).operator, Operator::Not));
         // No other part can match again, so this one's matches are of no further use.

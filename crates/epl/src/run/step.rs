@@ -43,8 +43,10 @@ pub(crate) struct Step<'s, 'a> {
     selected: Option<u64>,
     is_in_time: bool,
     pub looked: Looked,
-    /// Whether a join or `match_recognize` met its limit, and so lacks rows.
+    /// Whether a join, or the `and` of a pattern, met its limit, and so lacks rows.
     pub is_cut_short: bool,
+    /// The same for `match_recognize`.
+    pub has_dropped_matches: bool,
 }
 
 impl<'s, 'a> Step<'s, 'a> {
@@ -65,6 +67,7 @@ impl<'s, 'a> Step<'s, 'a> {
             selected: None,
             is_in_time: false,
             looked: Vec::new(),
+            has_dropped_matches: false,
             is_cut_short: false,
         }
     }
@@ -268,7 +271,7 @@ impl<'s, 'a> Step<'s, 'a> {
                         plan,
                         &change,
                         self.moment.with(&self.state.streams),
-                        &mut self.is_cut_short,
+                        &mut self.has_dropped_matches,
                     );
                     self.state.streams[id].maker = Maker::Recognize(recognizer);
                     let mut all = Change::default();
@@ -332,6 +335,8 @@ impl<'s, 'a> Step<'s, 'a> {
             source,
             env: self.moment.with(&self.state.streams),
             matches: Vec::new(),
+            starting: Vec::new(),
+            is_cut_short: false,
         };
         match cause {
             Cause::Start => run.begin(),
@@ -339,6 +344,7 @@ impl<'s, 'a> Step<'s, 'a> {
             Cause::Time => run.expire(),
         }
         let matches = run.matches;
+        self.is_cut_short |= run.is_cut_short;
         self.state.streams[source].maker = Maker::Pattern(matcher);
         matches
     }

@@ -2,25 +2,23 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use eventlets_model::{Millis, Value};
+use eventlets_model::Millis;
 use serde::{Deserialize, Serialize};
 
-use super::aggregate::{Accumulator, Sum};
+use super::aggregate::Accumulator;
 use super::datum::{Datum, Key, Shared};
 use super::env::{Env, Moment};
 use super::index::Index;
 use super::pattern::Matcher;
 use super::recognize::Recognizer;
+use super::sums::{Moments, Sum};
 use super::window::{Change, Panes};
 use crate::plan::{Feed, Source, Statistics};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     sum: Sum,
-    /// Of the values less `shift`, which is the first of them: large ones then lose no digits.
-    shifted: Sum,
-    squares: Sum,
-    shift: f64,
+    moments: Moments,
     extras: Vec<Datum>,
 }
 
@@ -143,28 +141,22 @@ pub(super) fn tally(
     for (rows, sign) in [(&change.new, 1), (&change.old, -1)] {
         for value in rows.iter().map(|row| on(row).value(&statistics.value)) {
             tally.sum.add(value, sign);
-            let Some(float) = value.as_number().map(|number| number.to_f64()) else { continue };
-            if tally.shifted.count == 0 && float.is_finite() {
-                tally.shift = float;
-            }
-            tally.shifted.add(Value::Float(float - tally.shift), sign);
-            tally.squares.add(Value::Float((float - tally.shift).powi(2)), sign);
+            tally.moments.add(value, sign);
         }
     }
     if let Some(last) = change.new.last() {
         tally.extras = statistics.extras.iter().map(|expr| on(last).value(expr).into()).collect();
     }
-    let (Tally { sum, shifted, squares, extras, .. }, count) = (&*tally, tally.sum.count as f64);
-    let spread = squares.float() - shifted.float().powi(2) / count;
-    let variance = |degrees: f64| (degrees > 0.0).then(|| if spread < 0.0 { 0.0 } else { spread / degrees });
+    let (Tally { sum, moments, extras }, count) = (&*tally, tally.sum.count as f64);
+    let [of_sample, of_population] = moments.variances();
     let float = |float: Option<f64>| float.map_or(Datum::Null, Datum::Float);
     let values = [
         Datum::Int(sum.count as i64),
         Datum::Float(sum.float()),
         float((sum.count > 0).then(|| sum.float() / count)),
-        float(variance(count - 1.0).map(f64::sqrt)),
-        float(variance(count).map(f64::sqrt)),
-        float(variance(count - 1.0)),
+        float(of_sample.map(f64::sqrt)),
+        float(of_population.map(f64::sqrt)),
+        float(of_sample),
     ];
     Some(values.into_iter().chain(extras.iter().cloned()).collect())
 }

@@ -173,11 +173,11 @@ impl Parser<'_> {
                 ));
             }
         }
-        let mut is_distinct = false;
+        let (mut is_distinct, mut is_filtered) = (false, false);
         let argument = |parser: &mut Self| {
             parser.refuse(&[("group_by :", "`group_by:` in an aggregate")])?;
             is_distinct |= parser.take("distinct");
-            parser.take_one(&[("all", ()), ("filter :", ())]);
+            is_filtered |= parser.take_one(&[("all", false), ("filter :", true)]) == Some(true);
             if parser.is("* )") || parser.is("* ,") {
                 Ok(node(parser.at(), Form::Star, Vec::new())).inspect(|_| parser.next += 1)
             } else {
@@ -185,7 +185,6 @@ impl Parser<'_> {
             }
         };
         let parts = if self.is("(") { self.arguments(argument)? } else { Vec::new() };
-        let is_filtered = self.tokens[start..self.next].iter().any(|token| token.text == ":");
         let form = match name.as_str() {
             "min" if parts.len() > 1 && !is_filtered => Form::Function(Function::Extreme(Ordering::Less)),
             "max" if parts.len() > 1 && !is_filtered => Form::Function(Function::Extreme(Ordering::Greater)),

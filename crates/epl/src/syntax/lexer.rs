@@ -47,7 +47,9 @@ fn skip_blanks(source: &str, mut at: usize) -> Parsed<usize> {
         let rest = source[at..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         at = source.len() - rest.len();
         at += match rest.as_bytes() {
-            [b'/', b'/', ..] | [b'-', b'-', b' ' | b'-' | b'\n', ..] => rest.find('\n').unwrap_or(rest.len()),
+            [b'/', b'/', ..] | [b'-', b'-'] | [b'-', b'-', b' ' | b'-' | b'\t' | b'\r' | b'\n', ..] => {
+                rest.find('\n').unwrap_or(rest.len())
+            }
             [b'/', b'*', ..] => {
                 rest[2..].find("*/").ok_or_else(|| SyntaxError::new(at, "the comment is not closed"))? + 4
             }

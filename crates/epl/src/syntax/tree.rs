@@ -120,6 +120,7 @@ pub(crate) struct Output {
     pub every: Every,
 }
 
+/// Stored in a statement's signature by number: variants are only ever appended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     Default,

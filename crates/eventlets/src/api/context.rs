@@ -1,18 +1,17 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use eventlets_engine::HookContext;
+use eventlets_engine::{Attributes, HookContext};
 use eventlets_model::time::MAX_DURATION;
 use eventlets_model::{self as model, Number};
 use serde::Serialize;
 
-use crate::native::Scratch;
 use crate::{Error, Key, Object, Result, Validity, Value};
 
 /// What a hook can see and do. What it does takes effect when the hook returns `Ok`.
 pub struct Context<'a> {
     pub(crate) inner: HookContext<'a>,
-    pub(crate) scratch: &'a mut Scratch,
+    pub(crate) scratch: &'a mut Attributes,
 }
 
 impl<'a> Context<'a> {
@@ -59,14 +58,11 @@ impl<'a> Context<'a> {
     #[track_caller]
     #[inline]
     pub fn publish(&mut self, event_type: &str, attributes: impl Serialize) -> Result {
-        let Scratch { json, attributes: members } = self.scratch;
-        json.clear();
-        members.clear();
-        serde_json::to_writer(&mut *json, &attributes)?;
-        if json != b"null" {
-            members.extend_from_json(json)?;
-        }
-        Ok(self.inner.publish(event_type, members)?)
+        let mut written = Ok(());
+        let filled = self.scratch.fill(|json| written = serde_json::to_writer(json, &attributes));
+        written?;
+        filled?;
+        Ok(self.inner.publish(event_type, self.scratch)?)
     }
 
     /// Sets a timer, or moves the one of this name. The delay is in whole milliseconds from [`now`](Self::now).

@@ -255,6 +255,6 @@ pub(super) fn talk(compiled: &[Compiled], command: eventlets_client::Command) ->
 }
 
 fn public_url(text: &str) -> Result<String, String> {
-    eventlets_connect::check_callback(text).map_err(|cause| format!("it {cause}"))?;
+    eventlets_connect::check_address(text).map_err(|cause| format!("it {cause}"))?;
     Ok(text.trim_end_matches('/').to_owned())
 }

@@ -63,7 +63,7 @@ impl<E: Eventlet> Program for NativeProgram<E> {
         let runner = Runner {
             watched: watch.register(&self.name, None),
             overrun: self.overrun.clone(),
-            scratch: Scratch::default(),
+            scratch: Attributes::default(),
         };
         Ok(Box::new(NativeLogic::<E> { states: Vec::new(), large: HashMap::new(), calls: 0, runner }))
     }
@@ -75,12 +75,6 @@ impl<E: Eventlet> Program for NativeProgram<E> {
     fn show(&self, state: &[u8], json: &mut Vec<u8>) -> Option<()> {
         stored::show(state, json)
     }
-}
-
-#[derive(Default)]
-pub(crate) struct Scratch {
-    pub json: Vec<u8>,
-    pub attributes: Attributes,
 }
 
 struct Large<E> {
@@ -105,13 +99,13 @@ impl<E: Eventlet> Logic for NativeLogic<E> {
         let state = &mut self.states[slot as usize];
         let may_be_large = std::mem::needs_drop::<E>();
         if matches!(hook, Hook::Remove(_)) && !ctx.may_wait() {
-            return self.runner.run(state, hook, ctx);
+            return self.runner.run(state, &hook, ctx);
         }
         if may_be_large && let Some(large) = self.large.get_mut(&slot) {
             return large.call(state, hook, ctx, &mut self.runner);
         }
         let before = state.clone();
-        self.runner.run(state, hook, ctx).inspect_err(|_| *state = before)?;
+        self.runner.run(state, &hook, ctx).inspect_err(|_| *state = before)?;
         if may_be_large {
             self.calls += 1;
             if self.calls == MEASURED_EVERY {
@@ -170,6 +164,10 @@ impl<E: Eventlet> Logic for NativeLogic<E> {
             + 5 * self.large.values().map(|large| large.bytes).sum::<usize>()
     }
 
+    fn as_send(&self) -> Option<&(dyn Logic + Send)> {
+        Some(self)
+    }
+
     fn warm(&self, slot: Slot) {
         prefetch(self.states.get(slot as usize));
     }
@@ -183,14 +181,14 @@ impl<E: Eventlet> Large<E> {
         ctx: &mut HookContext<'_>,
         runner: &mut Runner,
     ) -> Result<(), Failure> {
-        let result = runner.run(state, hook, ctx);
+        let result = runner.run(state, &hook, ctx);
         if result.is_ok() {
             self.journal.record(hook, ctx);
         } else {
             state.clone_from(&self.snapshot);
             // Each of these hooks has succeeded on this very state.
             self.journal.replay(0..self.journal.len(), ctx, |hook, ctx| {
-                drop(run_hook(state, hook, ctx, &mut runner.scratch))
+                drop(run_hook(state, &hook, ctx, &mut runner.scratch))
             });
         }
         if result.is_err() || !ctx.is_repeatable() || self.journal.outweighs(self.bytes) {
@@ -225,7 +223,7 @@ fn serialized_bytes(state: &impl serde::Serialize) -> usize {
 struct Runner {
     watched: Watched,
     overrun: Diagnostic,
-    scratch: Scratch,
+    scratch: Attributes,
 }
 
 impl Runner {
@@ -234,10 +232,13 @@ impl Runner {
     fn run<E: Eventlet>(
         &mut self,
         state: &mut E,
-        hook: Hook<'_>,
+        hook: &Hook<'_>,
         ctx: &mut HookContext<'_>,
     ) -> Result<(), Failure> {
-        match self.watched.run(|| run_hook(state, hook, ctx, &mut self.scratch)) {
+        match self.watched.run(
+            #[inline(always)]
+            || run_hook(state, hook, ctx, &mut self.scratch),
+        ) {
             (result, true) if result.is_ok() || ctx.is_waiting() => {
                 ctx.stop_waiting();
                 Err(self.overrun.clone().into())
@@ -251,20 +252,23 @@ impl Runner {
 #[inline(always)]
 fn run_hook<E: Eventlet>(
     state: &mut E,
-    hook: Hook<'_>,
+    hook: &Hook<'_>,
     inner: &mut HookContext<'_>,
-    scratch: &mut Scratch,
+    scratch: &mut Attributes,
 ) -> Result<(), Failure> {
-    catching(|| {
-        let ctx = &mut Context { inner: inner.reborrow(), scratch };
-        match hook {
-            Hook::Instantiation => state.on_instantiation(ctx),
-            Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
-            Hook::Row(row) => state.on_row(Object(row.fields()), ctx),
-            Hook::Until(_) => Ok(()),
-            Hook::Timer(name) => state.on_timer(name, ctx),
-            Hook::Expiration(reason) => state.on_expiration(Expiry::of(reason), ctx),
-            Hook::Remove(reason) => state.on_remove(Removal::of(reason), ctx),
-        }
-    })
+    catching(
+        #[inline(always)]
+        || {
+            let ctx = &mut Context { inner: inner.reborrow(), scratch };
+            match *hook {
+                Hook::Instantiation => state.on_instantiation(ctx),
+                Hook::Event(event) => state.on_event(Object(event.fields()), ctx),
+                Hook::Row(row) => state.on_row(Object(row.fields()), ctx),
+                Hook::Until(_) => Ok(()),
+                Hook::Timer(name) => state.on_timer(name, ctx),
+                Hook::Expiration(reason) => state.on_expiration(Expiry::of(reason), ctx),
+                Hook::Remove(reason) => state.on_remove(Removal::of(reason), ctx),
+            }
+        },
+    )
 }

@@ -60,3 +60,10 @@ fn recurring_costs_turn_the_choice_over_a_horizon() {
     assert!(folder.read("g.svg").contains("&lt;Mileage&gt;"));
     folder.run("plan t.csv", "").exits(0).says("recurring costs are left out");
 }
+
+#[test]
+fn a_very_long_name_is_printed() {
+    let (table, name) = (logistics().read("t.csv"), "x".repeat(70_000));
+    let folder = Folder::new().file("t.csv", table.replace("Capacity Report", &name));
+    assert!(folder.run("plan t.csv", "").exits(0).stdout.contains(&name));
+}

@@ -196,3 +196,36 @@ fn likely_mistakes_get_a_hint() {
         folder.run("run app.js --dead-letters dead", "{}\n{").exits(1);
     }
 }
+
+#[test]
+fn a_cut_row_is_no_event_and_a_value_like_the_header_is_one() {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    encoder.write_all(b"id,amount\na,1\nb,2\nc,3456\n").unwrap();
+    let packed = encoder.finish().unwrap();
+    let end = packed.windows(4).position(|bytes| bytes == b"c,34").unwrap() + 4;
+    let outcome = read(&packed[..end], &[]).exits(1).says("cannot be read past here");
+    assert_eq!(outcome.column("amount"), json!([1, 2]));
+    assert_eq!(read("state\nopen\nstate\nshut\n", &[]).column("state"), json!(["open", "state", "shut"]));
+}
+
+#[test]
+fn a_phone_number_is_text_and_a_misspelt_time_of_day_is_named() {
+    assert_eq!(read("a,b\n+4917012345,+5\n", &["--header"]).rows(), [json!({ "a": "+4917012345", "b": 5 })]);
+    let rows = "day,clock,v\n2026-01-01,10:00:00,1\n";
+    let folder = Folder::with_class("onEvent(e, ctx) { ctx.publish('R'); }");
+    assert_eq!(
+        folder.run("run app.js --time day+clock", rows).column("time"),
+        json!(["2026-01-01T10:00:00.000Z"])
+    );
+    folder.run("run app.js --time day+clok", rows).exits(2).says("no field `day+clok`");
+}
+
+#[test]
+fn an_xpath_that_would_never_end_does_not_match() {
+    let event = format!("<e>{}</e>", format!("<a>{}</a>", "x".repeat(10_000)).repeat(100));
+    let matches = |depth| {
+        let path = format!("{}/e != ''{}", "//a[".repeat(depth), "]".repeat(depth));
+        Folder::new().call(&["filter", &path, "--xml-event", "e"], &event).exits(0).rows().len()
+    };
+    assert_eq!([matches(1), matches(30)], [1, 0]);
+}

@@ -8,7 +8,10 @@ use crate::support::{Folder, numbered, run_class};
 fn module_and_static_values_are_read_only() {
     let module = "let count = 0; const list = [], map = new Map([['k', {}]]), date = new Date(0), bytes = new Uint8Array(1);
         const next = (() => { let n = 0; return () => ++n; })(), memo = ((seen) => (x) => seen.add(x).size)(new Set());
-        const box = new (class { #v = 0; bump() { return ++this.#v; } })(), ids = (function* () { yield 1; yield 2; })();";
+        const box = new (class { #v = 0; bump() { return ++this.#v; } })(), ids = (function* () { yield 1; yield 2; })();
+        const from = {}; for (const held of [{ n: 0 }]) from.of = () => ++held.n
+        switch (1) { case 0: case 1: let n = 0; from.case = () => ++n; }
+        for (let n = 0; n < 1; n++) for (const key in { a: 1 }) { from.count = () => key + ++n; }";
     for change in [
         "count++",
         "list.push(1)",
@@ -17,6 +20,9 @@ fn module_and_static_values_are_read_only() {
         "date.setTime(1)",
         "next()",
         "memo(e.n)",
+        "from.of()",
+        "from.case()",
+        "from.count()",
         "box.bump()",
         "ids.next()",
         "bytes.fill(1)",
@@ -86,4 +92,14 @@ fn there_is_no_way_out() {
         .file("app/a.js", "export default class A { async onEvent() { await import('./inside.js'); } }")
         .run("run app/a.js", "{}")
         .exits(1);
+}
+
+#[test]
+fn an_imported_json_file_is_only_data() {
+    let script = "import data from './d.json' with { type: 'json' };
+        export default class A { onEvent(e, ctx) { ctx.publish('R', { r: [Object.keys(data), data.x ?? 0] }); } }
+        for (const x of [1]) [].push(() => x)";
+    let run = |json| Folder::new().file("a.js", script).file("d.json", json).run("run a.js", numbered(1));
+    assert_eq!(run(r#"{"__proto__": {"x": 1}}"#).exits(0).column("r"), json!([[["__proto__"], 0]]));
+    run("{\n\"x\": 1 + 1}").exits(2).says("d.json:2:8").says("invalid JSON");
 }

@@ -105,6 +105,8 @@ fn imports_and_tables() {
         .file("app/tables/t.csv", "\u{feff}id;limit\r\n0.0;1,5\r\n007;2\r\n");
     let outcome = folder.run("run app", numbered(2)).without_warnings().says("saw 1 [\"1\"]");
     assert_eq!(outcome.column("v"), json!([[42, {"id": 0, "limit": 1.5}, 2], [42, null, 2]]));
+    let folder = folder.file("app/tables/t.csv", "id,limit\n");
+    folder.run("run app", numbered(1)).exits(0).says("t.csv: it holds no rows");
     folder
         .file("app/tables/t.csv", "id,x\n1,a\n1.0,b\n")
         .run("run app", "")

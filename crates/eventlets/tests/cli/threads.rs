@@ -33,3 +33,20 @@ fn output_and_dead_letters_are_the_same_for_any_number() {
         assert!([run("in.jsonl", 2), run("-", 7)].iter().all(|many| *many == one), "{app}");
     }
 }
+
+/// Statements go to the thread that decoded a chunk, as one shard or as several, and with much state settle down.
+#[test]
+fn an_engine_goes_on_in_another_thread() {
+    let padding = "x".repeat(200);
+    for keys in [7, 6000] {
+        let fields = |n| format!("\"k\":{},\"v\":{n},\"p\":\"{padding}\"", n % keys);
+        let folder = Folder::new().file("in.jsonl", events((0..12_000).map(|n| (n, fields(n)))));
+        let sums = (0..12_000).map(|n| (n % keys..=n).step_by(keys as usize).sum::<i64>());
+        let expected = serde_json::json!(sums.collect::<Vec<_>>());
+        let grouped = "select sum(v) as s from * group by k";
+        for epl in [grouped.to_owned(), format!("select * from Other; {grouped}")] {
+            let outcome = folder.call(&["query", &epl, "in.jsonl", "--threads", "5"], "");
+            assert_eq!(outcome.exits(0).column("s"), expected, "{epl}");
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Evaluates XPath. Each method gives a term's value converted to one of the four types.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use eventlets_model::Number;
 use eventlets_model::xml::{self, NodeId, NodeKind, Tree};
@@ -9,6 +10,9 @@ use smallvec::{SmallVec, smallvec};
 use super::syntax::{Axis, NodeTest, Start, Step, Term, Type};
 use crate::MAX_NESTING;
 use crate::expr::Comparison;
+
+const MAX_STEPS: usize = 50_000_000;
+const BYTES_PER_STEP: usize = 16;
 
 /// In document order, without repeats.
 pub(super) type Nodes = SmallVec<[NodeId; 4]>;
@@ -19,11 +23,38 @@ pub(super) struct Focus<'a> {
     pub node: NodeId,
     pub position: usize,
     pub size: usize,
+    pub budget: &'a Budget,
+}
+
+/// Nested predicates take exponential time, and a filter has no watchdog. Counting gives the same result on any machine.
+#[derive(Default)]
+pub(super) struct Budget(Cell<usize>);
+
+impl Budget {
+    /// `false` once it is spent.
+    #[inline]
+    fn spend(&self, steps: usize) -> bool {
+        self.0.update(|spent| spent.saturating_add(steps));
+        self.has_sufficed()
+    }
+
+    #[inline]
+    pub fn has_sufficed(&self) -> bool {
+        self.0.get() <= MAX_STEPS
+    }
 }
 
 impl<'a> Focus<'a> {
-    pub fn root(tree: Tree<'a>) -> Self {
-        Self { tree, node: Tree::ROOT, position: 1, size: 1 }
+    pub fn root(tree: Tree<'a>, budget: &'a Budget) -> Self {
+        Self { tree, node: Tree::ROOT, position: 1, size: 1, budget }
+    }
+
+    #[inline]
+    pub fn text_of(self, node: NodeId) -> Cow<'a, str> {
+        let can_afford = self.budget.spend(self.tree.within(node).len());
+        let text = if can_afford { self.tree.string_value(node) } else { Cow::Borrowed("") };
+        self.budget.spend(text.len() / BYTES_PER_STEP);
+        text
     }
 
     pub fn boolean(self, term: &'a Term) -> bool {
@@ -58,7 +89,7 @@ impl<'a> Focus<'a> {
             (Term::Call(function, arguments), Type::String) => function.string(self, arguments),
             (_, Type::Boolean) => Cow::Borrowed(if self.boolean(term) { "true" } else { "false" }),
             (_, Type::Number) => Cow::Owned((self.number(term) + 0.0).to_string().replace("inf", "Infinity")),
-            _ => self.first(term).map_or(Cow::Borrowed(""), |node| self.tree.string_value(node)),
+            _ => self.first(term).map_or(Cow::Borrowed(""), |node| self.text_of(node)),
         }
     }
 
@@ -94,12 +125,7 @@ impl<'a> Focus<'a> {
             Term::Path(start @ (Start::Root | Start::Context), steps)
                 if steps.len() < MAX_NESTING && steps.iter().all(is_plain) =>
             {
-                descend(
-                    self.tree,
-                    if matches!(start, Start::Root) { Tree::ROOT } else { self.node },
-                    steps,
-                    test,
-                )
+                descend(self, if matches!(start, Start::Root) { Tree::ROOT } else { self.node }, steps, test)
             }
             _ => self.nodes(term).into_iter().find(|&node| test(node)),
         }
@@ -107,10 +133,12 @@ impl<'a> Focus<'a> {
 
     fn step(self, from: &[NodeId], step: &'a Step) -> Nodes {
         let mut selected = Nodes::new();
-        for &node in from {
+        for &node in from.iter().take_while(|_| self.budget.spend(1)) {
             let mut along = Nodes::new();
-            step.axis
-                .walk(self.tree, node, |node| along.extend(step.accepts(self.tree, node).then_some(node)));
+            step.axis.walk(self.tree, node, |node| {
+                self.budget.spend(1);
+                along.extend(step.accepts(self.tree, node).then_some(node));
+            });
             selected.extend(self.filter(along, &step.predicates));
             // Overlapping axes repeat nodes; dropping them as we go keeps memory linear.
             if selected.len() > 2 * self.tree.within(Tree::ROOT).end {
@@ -126,6 +154,7 @@ impl<'a> Focus<'a> {
             nodes.retain(|node| {
                 focus = Self { node: *node, position: focus.position + 1, ..focus };
                 match predicate.yields() {
+                    _ if !self.budget.spend(1) => false,
                     Type::Number => focus.number(predicate) == focus.position as f64,
                     _ => focus.boolean(predicate),
                 }
@@ -142,14 +171,14 @@ impl<'a> Focus<'a> {
             false => numbers(to_number(left), to_number(right)),
         };
         let booleans = || numbers(f64::from(self.boolean(left)), f64::from(self.boolean(right)));
-        let any_left = |test: &dyn Fn(&str) -> bool| {
-            self.find(left, &|node| test(&self.tree.string_value(node))).is_some()
-        };
+        let any_left =
+            |test: &dyn Fn(&str) -> bool| self.find(left, &|node| test(&self.text_of(node))).is_some();
         match (left.yields(), right.yields()) {
             (Type::Nodes, Type::Nodes) => {
-                let others: Vec<_> =
-                    self.nodes(right).into_iter().map(|node| self.tree.string_value(node)).collect();
-                any_left(&|text| others.iter().any(|other| strings(text, other)))
+                let others: Vec<_> = self.nodes(right).into_iter().map(|node| self.text_of(node)).collect();
+                any_left(&|text| {
+                    others.iter().take_while(|_| self.budget.spend(1)).any(|other| strings(text, other))
+                })
             }
             (Type::Nodes, Type::String) => {
                 let other = self.string(right);
@@ -170,20 +199,22 @@ impl<'a> Focus<'a> {
 
 /// Goes down plain steps depth first, and so in document order.
 fn descend(
-    tree: Tree<'_>,
+    focus @ Focus { tree, budget, .. }: Focus<'_>,
     mut node: NodeId,
     mut steps: &[Step],
     test: &impl Fn(NodeId) -> bool,
 ) -> Option<NodeId> {
     while let [Step { axis, test: NodeTest::Name(name), .. }, rest @ ..] = steps {
         let kind = if *axis == Axis::Attribute { NodeKind::Attribute } else { NodeKind::Element };
-        let mut named =
-            tree.members(node).filter(|&member| tree.kind(member) == kind && tree.is_named(member, name));
+        let mut named = tree
+            .members(node)
+            .take_while(|_| budget.spend(1))
+            .filter(|&member| tree.kind(member) == kind && tree.is_named(member, name));
         match (node, rest) {
             (_, []) => return named.find(|&member| test(member)),
             // The root has one element, so there is nothing to come back to.
             (Tree::ROOT, _) => (node, steps) = (named.next()?, rest),
-            _ => return named.find_map(|member| descend(tree, member, rest, test)),
+            _ => return named.find_map(|member| descend(focus, member, rest, test)),
         }
     }
     test(node).then_some(node)

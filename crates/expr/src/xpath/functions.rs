@@ -118,9 +118,7 @@ impl Function {
             Self::Last => focus.size as f64,
             Self::Position => focus.position as f64,
             Self::Count => focus.nodes(&arguments[0]).len() as f64,
-            Self::Sum => {
-                focus.nodes(&arguments[0]).iter().map(|&node| to_number(&focus.tree.string_value(node))).sum()
-            }
+            Self::Sum => focus.nodes(&arguments[0]).iter().map(|&node| to_number(&focus.text_of(node))).sum(),
             Self::StringLength => focus.string(&arguments[0]).chars().count() as f64,
             Self::Ceiling => focus.number(&arguments[0]).ceil(),
             Self::Floor => focus.number(&arguments[0]).floor(),

@@ -17,7 +17,7 @@ use std::borrow::Cow;
 use eventlets_model::xml::Tree;
 
 use crate::SyntaxError;
-use eval::Focus;
+use eval::{Budget, Focus};
 use syntax::Term;
 
 #[derive(Clone, Debug)]
@@ -36,23 +36,29 @@ impl XPath {
     }
 
     pub fn holds(&self, tree: Tree<'_>) -> bool {
-        Focus::root(tree).boolean(&self.term)
+        let budget = Budget::default();
+        Focus::root(tree, &budget).boolean(&self.term) && budget.has_sufficed()
     }
 
     #[inline]
     pub fn string<'a>(&'a self, tree: Tree<'a>) -> Cow<'a, str> {
-        let focus = Focus::root(tree);
-        match &self.term {
+        let budget = Budget::default();
+        let focus = Focus::root(tree, &budget);
+        let text = match &self.term {
             path @ Term::Path(..) => {
                 focus.first(path).map_or(Cow::Borrowed(""), |node| tree.string_value(node))
             }
-            term => focus.string(term),
-        }
+            term => Cow::Owned(focus.string(term).into_owned()),
+        };
+        if budget.has_sufficed() { text } else { Cow::Borrowed("") }
     }
 
     /// The string-value of each node that this path selects.
     pub fn for_each_string<'a>(&'a self, tree: Tree<'a>, mut visit: impl FnMut(&str)) {
-        Focus::root(tree).nodes(&self.term).into_iter().for_each(|node| visit(&tree.string_value(node)));
+        Focus::root(tree, &Budget::default())
+            .nodes(&self.term)
+            .into_iter()
+            .for_each(|node| visit(&tree.string_value(node)));
     }
 }
 

@@ -43,7 +43,8 @@ impl Table {
         block: &mut Block,
         doubts: &mut Doubts<'_>,
     ) -> Result<bool, Malformed> {
-        if self.header.as_deref() == Some(raw.trim_start_matches('\u{feff}')) {
+        // In one column, the header's word can as well be a value.
+        if self.columns.len() > 1 && self.header.as_deref() == Some(raw.trim_start_matches('\u{feff}')) {
             return Ok(false);
         }
         let mut draft = Draft::new(block, raw);

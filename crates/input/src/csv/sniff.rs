@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use eventlets_model::key::stable_name_hash;
 use eventlets_model::number::Decimal;
 use eventlets_model::time::{DateOrder, is_time_name, parse_instant};
 use eventlets_model::{Number, excerpt};
@@ -29,15 +30,15 @@ pub(crate) fn sniff(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<Option<(Table, usize)>, String> {
-    let mut start: usize =
-        sample.split_inclusive(|&b| b == b'\n').take(options.skip_rows.unwrap_or(0)).map(<[u8]>::len).sum();
+    let skip_rows = options.skip_rows.filter(|_| !options.assumed.is_headless).unwrap_or(0);
+    let mut start: usize = sample.split_inclusive(|&b| b == b'\n').take(skip_rows).map(<[u8]>::len).sum();
     let mut delimiter = options.delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t'));
     if let [b's', b'e', b'p', b'=', stated @ ..0x80, b'\r' | b'\n', ..] = sample[start..] {
         delimiter = delimiter.or(Some(stated));
         start += 5;
     }
     let split = |delimiter| split_rows(sample, start, Rows { delimiter }, is_whole);
-    let delimiter = delimiter.unwrap_or_else(|| find_delimiter(split));
+    let delimiter = delimiter.or(options.assumed.delimiter).unwrap_or_else(|| find_delimiter(split));
     let rows = split(delimiter);
     let has_data = rows.len() > 1 || (!rows.is_empty() && matches!(options.header, Header::Absent(_)));
     if !has_data && !is_whole {
@@ -48,13 +49,20 @@ pub(crate) fn sniff(
         Header::Absent(names) => (unnamed_columns(names, &rows), None, &rows[..]),
         _ if rows.is_empty() => (Vec::new(), None, &rows[..]),
         stated => {
-            let index =
-                if *stated == Header::Present { 0 } else { find_header(&rows, options.skip_rows.is_some())? };
+            let known = options
+                .assumed
+                .header
+                .and_then(|hash| rows.iter().position(|row| stable_name_hash(&row.text) == hash));
+            let index = match known {
+                _ if *stated == Header::Present => 0,
+                Some(index) => index,
+                None => find_header(&rows, options.skip_rows.is_some())?,
+            };
             if index > 0 {
                 let (first, header) = (excerpt(&rows[0].text), excerpt(&rows[index].text));
                 notes.push(format!("skipped {first:?} and what else is above the header {header:?}; --skip-rows overrides this"));
             }
-            if *stated == Header::Detect && options.skip_rows.is_none() {
+            if *stated == Header::Detect && options.skip_rows.is_none() && known.is_none() {
                 notes.extend(doubt_header(sample, &rows, index));
             }
             start = rows[index].end;

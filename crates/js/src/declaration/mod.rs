@@ -258,21 +258,31 @@ fn delivery(value: &Val) -> Result<eventlets_engine::Delivery, Mistake> {
     text(value)?.parse().map_err(Mistake::new)
 }
 
-/// Of a function, whatever its layout.
-/// A formatter or a new comment must not make a migration run again.
+/// Of a function, whatever its layout: a formatter or a new comment must not make a migration run again. Stored.
 fn hash_of_text(value: &Val) -> Result<u64, Mistake> {
     let (text, mut essence) = (value.to_text()?, String::new());
     let (mut rest, mut open_quote) = (text.as_str(), None);
+    let (is_word, mut is_after_gap) = (|it: char| it.is_alphanumeric() || it == '_', false);
     while let Some(next) = rest.chars().next() {
         let comment = [("//", "\n"), ("/*", "*/")].into_iter().find(|(start, _)| rest.starts_with(start));
         rest = &rest[next.len_utf8()..];
         match (open_quote, comment, next) {
+            (.., '\\') => {
+                let mut after = rest.chars();
+                essence.extend(
+                    (!rest.starts_with(['"', '\'', '`'])).then_some(next).into_iter().chain(after.next()),
+                );
+                rest = after.as_str();
+            }
             (Some(quote), ..) if quote == next => open_quote = None,
             (Some(_), ..) => essence.push(next),
             (None, Some((_, end)), _) => rest = rest.split_once(end).unwrap_or_default().1,
             (None, None, '"' | '\'' | '`') => open_quote = Some(next),
+            (None, None, _) if next.is_whitespace() || ";,".contains(next) => is_after_gap = true,
             (None, None, _) => {
-                essence.extend((!next.is_whitespace() && !";,".contains(next)).then_some(next))
+                let parts_words =
+                    std::mem::take(&mut is_after_gap) && is_word(next) && essence.ends_with(is_word);
+                essence.extend(parts_words.then_some(' ').into_iter().chain([next]));
             }
         }
     }

@@ -31,7 +31,13 @@ impl Module {
     pub(super) fn parse(path: String, name: &str, text: String) -> Result<Self, Diagnostic> {
         let mut module = Self { path, text: text.clone(), ..Self::default() };
         if name.ends_with(".json") {
-            module.insertions.push((0, "export default ".to_owned()));
+            if let Err(error) = serde_json::from_str::<&serde_json::value::RawValue>(&text) {
+                let cause = error.to_string();
+                let message = format!("invalid JSON: {}", cause.split(" at line").next().unwrap_or_default());
+                return Err(Diagnostic::at(module.place_of_position(error.line(), error.column()), message));
+            }
+            // As an expression it would be code, and `__proto__` no member.
+            module.text = format!("export default JSON.parse({});", eventlets_model::Value::Text(&text));
             return Ok(module);
         }
         let parse = || {
@@ -114,8 +120,8 @@ impl Module {
             self.insertions.push((span.start as usize, format!("{function}(")));
             self.insertions.push((span.end as usize, ")".to_owned()));
         }
-        // A file may end right after an expression, whose parenthesis must close first.
-        self.insertions.sort_by_key(|(offset, text)| (*offset, text != ")"));
+        // A file may end right after an expression, whose parenthesis must close first, and then its loop.
+        self.insertions.sort_by_key(|(offset, text)| (*offset, text != ")", text != "}"));
         self.outline = Outline::of(&built.semantic);
         self.fields = fields::named_in(&built.semantic);
         let requests = parsed.module_record.requested_modules.iter();

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 
 use eventlets_model::json;
 use oxc_ast::AstKind;
-use oxc_ast::ast::{ArrowFunctionBody, Class, ClassElement, PropertyKey};
+use oxc_ast::ast::{
+    ArrowFunctionBody, Class, ClassElement, ForInStatement, ForOfStatement, ForStatement, PropertyKey,
+};
 use oxc_semantic::{NodeId, Reference, Semantic};
 use oxc_span::GetSpan;
 
@@ -34,6 +36,18 @@ pub(super) fn insertions(semantic: &Semantic<'_>, module: &str) -> Vec<(usize, S
                     continue;
                 }
             },
+            AstKind::ForStatement(ForStatement { body, .. })
+            | AstKind::ForInStatement(ForInStatement { body, .. })
+            | AstKind::ForOfStatement(ForOfStatement { body, .. }) => {
+                insertions.push((body.span().start as usize, format!("{{{call};")));
+                insertions.push((body.span().end as usize, "}".to_owned()));
+                continue;
+            }
+            AstKind::SwitchStatement(switch) => {
+                let firsts = switch.cases.iter().filter_map(|case| case.consequent.first());
+                insertions.extend(firsts.map(|first| (first.span().start as usize, format!("{call};"))));
+                continue;
+            }
             _ => None,
         };
         insertions.extend(block_start.map(|brace| (brace as usize + 1, format!("{call};"))));

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use eventlets_engine::Standing;
 use eventlets_model::Millis;
-use eventlets_store::{Changes, Position, View};
+use eventlets_store::{Changes, FIRST_POSITION, Position, View};
 
 use super::intake::Intake;
 use super::{Node, Receipt};
-use crate::ledger::write;
 use crate::{Host, Id, Result, keys, stride};
 
 /// For a reader, more changed instances than this are rather checkpointed than copied again each time.
@@ -81,8 +80,8 @@ impl<H: Host> Node<H> {
         if !self.engine.is_at_rest() {
             self.seal()?;
         }
-        let mut changes = Changes::default();
-        self.unbudgeted(|node| node.engine.shelve(&mut |key, value| write(&mut changes, key, value)));
+        let mut changes = self.ledger.take_dropped();
+        self.unbudgeted(|node| node.engine.shelve(&mut |key, value| changes.record(key, value)));
         self.ledger.check()?;
         self.purge()?;
 
@@ -126,6 +125,10 @@ impl<H: Host> Node<H> {
             self.ledger.delete(entry);
         }
         let start = self.checkpointed.history_start;
+        if start <= FIRST_POSITION {
+            // Letters from a cluster are before the first record, and go with it.
+            return Ok(());
+        }
         for to in [keys::letter(Id::first_at(start)), keys::numbered(keys::MARKS, start)] {
             self.ledger.first(&to[..1], &to, limit)?.into_iter().for_each(|(key, _)| self.ledger.delete(key));
         }
@@ -143,7 +146,7 @@ impl<H: Host> Node<H> {
 
     pub(super) fn peek_instances(&mut self) -> View {
         let mut changes = Changes::default();
-        self.unbudgeted(|node| node.engine.peek_changes(&mut |key, value| write(&mut changes, key, value)));
+        self.unbudgeted(|node| node.engine.peek_changes(&mut |key, value| changes.record(key, value)));
         changes.sort();
         self.ledger.checkpoint().with(Arc::new(changes))
     }

@@ -10,7 +10,7 @@ use super::{Node, Order};
 use crate::record::{Input, encoded};
 use crate::{Deployment, Error, Files, Host, Id, Result, Version, keys, stride};
 
-const KEPT_VERSIONS: u64 = 50;
+pub const KEPT_VERSIONS: usize = 50;
 const VETTED_PER_STEP: usize = stride(256, 3);
 
 /// What a deployment does to the eventlets, by name.
@@ -230,13 +230,10 @@ impl<H: Host> Node<H> {
         let is_dropped = |old: &Lineage| old.is_dropped_for(find(&deployment.lineages, &old.name));
         let dropped: Vec<_> =
             self.meta.lineages.iter().filter(|old| is_dropped(old)).map(|old| old.name.clone()).collect();
-        for prefix in dropped.iter().flat_map(|name| [shelf::records_of(name), shelf::dues_of(name)]) {
-            for entry in self.ledger.checkpoint().scan(&prefix, &shelf::end_of(&prefix)) {
-                self.ledger.delete(entry?.0.to_vec());
-            }
-        }
         if !dropped.is_empty() {
-            self.checkpoint()?;
+            // No checkpoint may lack them before the deployment is in the log.
+            let prefixes = dropped.iter().flat_map(|name| [shelf::records_of(name), shelf::dues_of(name)]);
+            self.ledger.drop_from_shelf(prefixes)?;
         }
 
         let (position, meta) = (self.frames.end(), &mut self.meta);
@@ -269,7 +266,7 @@ impl<H: Host> Node<H> {
             &Version { number: meta.version, wall: self.wall, eventlets, fingerprints },
         );
         self.ledger.put(keys::numbered(keys::DEPLOYMENTS, meta.version), deployment);
-        if let Some(oldest) = meta.version.checked_sub(KEPT_VERSIONS) {
+        if let Some(oldest) = meta.version.checked_sub(KEPT_VERSIONS as u64) {
             [keys::VERSIONS, keys::DEPLOYMENTS]
                 .into_iter()
                 .for_each(|kind| self.ledger.delete(keys::numbered(kind, oldest)));

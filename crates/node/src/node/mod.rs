@@ -27,7 +27,7 @@ use eventlets_store::{Frames, Position, View};
 use serde::{Deserialize, Serialize};
 
 pub use action::{Action, Done};
-pub use deploy::{Plan, Vetting};
+pub use deploy::{KEPT_VERSIONS, Plan, Vetting};
 pub use intake::{Idempotency, Prepared, Receipt};
 pub use moving::{Belongings, Part, carry_history, carry_output, partition_of_receipt, rehouse};
 pub use recovery::Recovery;
@@ -306,7 +306,12 @@ impl<H: Host> Node<H> {
                     .into_iter()
                     .for_each(|known| *known = (known.0.max(*cursor), *is_failing));
             }
-            _ => {
+            Input::Rest
+            | Input::Command { .. }
+            | Input::Reply { .. }
+            | Input::Sweep(_)
+            | Input::Swept { .. }
+            | Input::Deploy(_) => {
                 self.rest(from);
                 self.obey(input)?;
                 self.drain();

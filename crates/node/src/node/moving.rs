@@ -105,6 +105,11 @@ pub fn rehouse(
             }
         }
     }
+    if let Some(Part { layout, partition, .. }) = &part {
+        let elsewhere =
+            meta.standings.iter_mut().filter(|(name, _)| !layout.has_barrier_in(name, *partition));
+        elsewhere.for_each(|(_, standing)| standing.shut_barrier());
+    }
     let stages = part.map(|part| part.stages.to_vec()).unwrap_or_default();
     for (version, files) in versions {
         let deployment = Deployment { stages: stages.clone(), ..Deployment::of(&files, lineages.clone()) };
@@ -122,7 +127,12 @@ fn new_key(key: &[u8], value: &[u8], part: Option<&Part<'_>>, letters: &mut u32)
     if [keys::META[0], keys::MARKS, keys::VERSIONS, keys::DEPLOYMENTS].contains(&key[0]) {
         return Ok(None);
     }
-    let Some(&Part { layout, partition, epoch, .. }) = part else { return Ok(Some(key.to_vec())) };
+    let Some(&Part { layout, partition, epoch, .. }) = part else {
+        // A cluster's ids would lie ahead of the new log.
+        *letters += u32::from(key[0] == keys::LETTERS);
+        let id = Id { position: 0, index: *letters };
+        return Ok(Some(if key[0] == keys::LETTERS { keys::letter(id) } else { key.to_vec() }));
+    };
     let of_receipt = |start: usize| partition_of_receipt(&key[start..], layout.partitions());
     let home = match key[0] {
         keys::RECEIPTS => of_receipt(1),

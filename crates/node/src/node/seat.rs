@@ -16,8 +16,6 @@ use crate::{Deployment, Files, Host, Id, LetterCause, Output, Post, Published, R
 
 /// Each time that an event goes back to a stage, it goes through the log, so a cycle is cut far sooner than on one server.
 pub const MAX_LAPS: u32 = 2000;
-/// Each other event adds this many steps to what cycles may take.
-const STEPS_PER_EVENT: u64 = 10;
 /// A cycle is over after so long without a step.
 const CYCLE_REST_MS: Millis = 1000;
 
@@ -57,7 +55,7 @@ impl Cycles {
             *self = Self { last_step: wall, ..Self::default() };
         }
         if laps as usize <= eventlets {
-            self.allowance += STEPS_PER_EVENT;
+            self.allowance += eventlets_engine::STEPS_PER_EVENT;
             return false;
         }
         (self.steps, self.last_step) = (self.steps + 1, wall);

@@ -272,7 +272,8 @@ impl Correlator {
 }
 
 fn encoded(instance: &Instance) -> Result<Vec<u8>, Failure> {
-    postcard::to_stdvec(&Stored::of(instance)).map_err(|error| Diagnostic::new(error.to_string()).into())
+    postcard::to_extend(&Stored::of(instance), vec![stored::MARK])
+        .map_err(|error| Diagnostic::new(error.to_string()).into())
 }
 
 impl Logic for Correlator {

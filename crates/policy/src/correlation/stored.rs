@@ -14,6 +14,9 @@ use super::world::{Fact, Spot, World};
 use crate::Plan;
 use crate::datum::Datum;
 
+/// The first byte of a state.
+pub(super) const MARK: u8 = b'P';
+
 const MAX_RENAMINGS: usize = 24;
 
 /// Each alias with its key.
@@ -72,7 +75,7 @@ fn write_binding(out: &mut Vec<u8>, binding: &Binding) {
 
 impl Summary {
     pub fn read(state: &[u8]) -> Option<Self> {
-        postcard::take_from_bytes(state).ok().map(|(summary, _)| summary)
+        postcard::take_from_bytes(state.strip_prefix(&[MARK])?).ok().map(|(summary, _)| summary)
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
@@ -160,7 +163,7 @@ impl World {
 
 impl Stored {
     pub fn read(state: &[u8]) -> Option<Self> {
-        postcard::from_bytes(state).ok()
+        postcard::from_bytes(state.strip_prefix(&[MARK])?).ok()
     }
 
     pub(super) fn of(Instance { world, held, unannounced, summary, armed }: &Instance) -> Self {

@@ -95,7 +95,7 @@ fn events(written: &written::Attribute) -> Result<Filter, SyntaxError> {
     };
     let rest =
         own.iter().filter(|own| !own.text().trim().is_empty()).map(|own| format!(" AND ({})", own.text()));
-    let text = format!("type = '{}'{}", event.get_ref().replace('\'', "''"), rest.collect::<String>());
+    let text = format!("type = {}{}", eventlets_expr::quoted(event.get_ref()), rest.collect::<String>());
     Filter::parse(&text).map_err(|error| at(event, error.message))
 }
 

@@ -231,9 +231,10 @@ fn doubt(concept: &Concept, constraint: &Constraint) -> Option<String> {
         return Some(format!("'{}' is text in the table, and never a number", attribute.name));
     }
     let Datum::Text(text) = value else { return None };
-    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    let respelt =
-        attribute.texts().into_iter().find(|other| *other != &**text && letters(other) == letters(text));
+    let respelt = attribute
+        .texts()
+        .into_iter()
+        .find(|other| *other != &**text && eventlets_model::folded(other).eq(eventlets_model::folded(text)));
     if let Some(other) = respelt.filter(|_| !is_absent && comparison.is_equality()) {
         return Some(format!(
             "the table also has the {} '{other}', which does not count as {value}",

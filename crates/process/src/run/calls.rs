@@ -64,7 +64,7 @@ impl Machine for Caller {
                 (
                     reply,
                     text("errorCode")
-                        .filter(|code| !code.is_empty())
+                        .filter(|code| !["", "0", "false"].contains(&code.as_str()))
                         .map(|code| (code, text("errorMessage").unwrap_or_default())),
                 )
             }

@@ -13,7 +13,7 @@ use super::machine::{self, Machine, Result, UPGRADED, text_in};
 use super::turn::{Arrival, Turn};
 use super::variables::{member, object_in, payload};
 use super::verbs::{BEGIN, REPLY, SIGNAL};
-use crate::condition::{any_of, quoted, type_is};
+use crate::condition::{any_of, type_is};
 use crate::model::{Kind, Node, Process, ROOT, Trigger, key_at, mark};
 use crate::streams::{control_of, verbs};
 use crate::{COMPLETE_TASK, INSTANCE, PROCESS_ENDED, SET_VARIABLES, START_PROCESS, TASK_OPENED};
@@ -26,7 +26,8 @@ pub(super) struct Runner {
 
 pub(super) fn prototype(process: &Arc<Process>, is_alone: bool) -> Prototype {
     let unnamed = if is_alone { " OR process IS NULL" } else { "" };
-    let order = |types: &str| format!("{types} AND (process = {}{unnamed})", quoted(process.id()));
+    let order =
+        |types: &str| format!("{types} AND (process = {}{unnamed})", eventlets_expr::quoted(process.id()));
     let orders = order(&format!("type IN ('{START_PROCESS}', '{COMPLETE_TASK}', '{SET_VARIABLES}')"));
     let is_start = |node: &Node| matches!(node.kind, Kind::Start) && node.parent == ROOT;
     let taken = process.nodes.iter().filter_map(|node| match &node.trigger {

@@ -55,7 +55,13 @@ impl<'a> Turn<'a, '_> {
         let (schedule, now) =
             (schedule.map_err(|cause| self.failure(event, format!("has no time: {cause}")))?, self.ctx.now());
         let name = timer_name(token, self.node(event));
-        schedule.next(now, fired).map_or(Ok(()), |due| self.ctx.set_timer(&name, due - now).map_err(refused))
+        match schedule.next(now, fired) {
+            Some(due) => self.ctx.set_timer(&name, due - now).map_err(refused),
+            None if fired == 0 && matches!(self.node(event).kind, Kind::Catch) => {
+                Err(self.failure(event, "has a cycle whose turns have all passed"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn disarm(&mut self, token: u32, which: impl Fn(&Node) -> bool) -> Result {

@@ -124,7 +124,9 @@ impl Compiler<'_> {
                 }
                 Function::Regex | Function::Replace
                     if let Some(Expression::Literal(pattern)) = arguments.get(1)
-                        && arguments.len() == 2 + usize::from(*function == Function::Replace)
+                        && arguments
+                            .get(2 + usize::from(*function == Function::Replace))
+                            .is_none_or(keeps_syntax)
                         && let Err(error) = regex::Regex::new(pattern.value()) =>
                 {
                     (
@@ -190,6 +192,12 @@ impl Compiler<'_> {
 
     fn operation(&mut self, expression: &Expression, rows: &mut Relation, scope: &Scope) -> Outcome<Expr> {
         if let Expression::In(subject, list) = expression {
+            // The subject is compiled once for each item, which nesting would multiply.
+            if Part::Expression(subject).all().any(|it| matches!(it, Part::Expression(Expression::In(..)))) {
+                return Err(self
+                    .syntax
+                    .error(&["in"], "what stands before IN cannot have an IN; BIND it first"));
+            }
             let equal = |item: &Expression| Expression::Equal(subject.clone(), Box::new(item.clone()));
             return Ok(Expr::Logic(
                 true,
@@ -229,4 +237,9 @@ impl Compiler<'_> {
             _ => call(expression, arguments),
         })
     }
+}
+
+/// Whether a regular expression is written with these flags as it is without.
+fn keeps_syntax(flags: &Expression) -> bool {
+    matches!(flags, Expression::Literal(flags) if flags.value().chars().all(|flag| "ism".contains(flag)))
 }

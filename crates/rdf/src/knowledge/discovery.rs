@@ -8,8 +8,6 @@ use super::sensor::{OBSERVES, PROPERTY_OF};
 use super::{Knowledge, Sensor};
 use crate::vocabulary::{BASE, OLD_SSN, RDFS, SOSA, iri, local_name};
 
-const EARTH_RADIUS_M: f64 = 6_371_008.8;
-
 /// From a thing to what it also is.
 const IS: [&str; 8] = [
     "rdf:type",
@@ -63,9 +61,8 @@ impl Near {
     }
 
     fn distance_m(self, other: [f64; 2]) -> f64 {
-        let [[a, b], [c, d]] = [self.position, other].map(|position| position.map(f64::to_radians));
-        let haversine = ((c - a) / 2.0).sin().powi(2) + a.cos() * c.cos() * ((d - b) / 2.0).sin().powi(2);
-        (2.0 * EARTH_RADIUS_M * haversine.sqrt().min(1.0).asin()).round()
+        let [here, there] = [self.position, other].map(|[latitude, longitude]| [longitude, latitude]);
+        eventlets_model::unit::metres_on_earth(here, there).round()
     }
 }
 
@@ -183,8 +180,7 @@ impl Knowledge {
             self.prefixes.iter().filter(move |it| it.0 == prefix).map(move |it| format!("{}{local}", it.1))
         });
         let iris = Vec::from_iter(own.chain([iri(name.trim_matches(['<', '>'])), format!("{BASE}{name}")]));
-        let fold =
-            |text: &str| String::from_iter(text.to_lowercase().chars().filter(|c| c.is_alphanumeric()));
+        let fold = |text: &str| String::from_iter(eventlets_model::folded(text));
         let (wanted, labels) = (fold(name), plain(&["rdfs:label", "skos:prefLabel", "skos:altLabel"]));
         let (mut exact, mut partial, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         let mut weigh = |term: oxrdf::TermRef<'_>, text: &str, is_it: bool| match fold(text) {

@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub use discovery::{Found, Near, Search};
 pub(crate) use mapping::{Object, Template};
 pub use read::is_knowledge;
+pub(crate) use sensor::Property;
 pub use sensor::{Producer, Sensor};
-pub(crate) use sensor::{Property, quoted};
 
 use crate::vocabulary::{BASE, EV, local_name, shown};
 use graph::Graph;

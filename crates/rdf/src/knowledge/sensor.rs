@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eventlets_expr::Filter;
+use eventlets_expr::{Filter, quoted};
 use oxrdf::{BlankNode, NamedNode, Term as Rdf};
 
 use super::graph::{Graph, Step, WIDER, named, plain, text_of};
@@ -40,10 +40,6 @@ pub struct Sensor {
     pub(crate) has_namesake: bool,
     pub(crate) properties: Vec<Property>,
     pub(crate) mappings: Vec<Template>,
-}
-
-pub(crate) fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }
 
 impl Sensor {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use eventlets_model::ExactSum;
 use hashbrown::HashMap;
 use oxsdatatypes::Decimal;
 use spareval::ExpressionTerm;
@@ -9,9 +10,6 @@ use spareval::ExpressionTerm;
 use super::{Key, key};
 use crate::plan::{Aggregate, Function};
 use crate::term::Term;
-
-/// Beyond it, partial sums could overflow.
-const HUGE: f64 = 1e280;
 
 #[derive(Default)]
 pub(super) struct Accumulator {
@@ -24,37 +22,7 @@ pub(super) struct Accumulator {
     values: BTreeMap<Term, i64>,
     integers: i128,
     doubles: i64,
-    /// Floats that do not overlap, and whose exact sum is that of the doubles (Shewchuk, 1997).
-    partials: Vec<f64>,
-}
-
-fn add_exactly(partials: &mut Vec<f64>, mut value: f64) {
-    partials.retain_mut(|partial| {
-        let (large, small) = if value.abs() < partial.abs() { (*partial, value) } else { (value, *partial) };
-        value = large + small;
-        *partial = small - (value - large);
-        *partial != 0.0
-    });
-    partials.extend((value != 0.0).then_some(value));
-}
-
-/// The float nearest to their exact sum.
-fn rounded(partials: &[f64]) -> f64 {
-    let (mut rest, mut sum, mut error) = (partials.iter().rev(), 0.0, 0.0);
-    for partial in rest.by_ref() {
-        let next = sum + partial;
-        (error, sum) = (partial - (next - sum), next);
-        if error != 0.0 {
-            break;
-        }
-    }
-    // What looks like a tie is none if more follows in the same direction.
-    let beyond = sum + 2.0 * error;
-    if rest.next().is_some_and(|more| more.signum() == error.signum()) && beyond - sum == 2.0 * error {
-        beyond
-    } else {
-        sum
-    }
+    of_doubles: ExactSum,
 }
 
 impl Accumulator {
@@ -78,11 +46,11 @@ impl Accumulator {
             (Function::Sum | Function::Average, Term::Int(int)) => {
                 self.integers += i128::from(*int) * i128::from(weight)
             }
-            (Function::Sum | Function::Average, Term::Double(bits)) if f64::from_bits(*bits).abs() < HUGE => {
-                let (number, times) = (f64::from_bits(*bits), weight as f64);
+            (Function::Sum | Function::Average, Term::Double(bits))
+                if f64::from_bits(*bits).abs() < ExactSum::HUGE =>
+            {
                 self.doubles += weight;
-                add_exactly(&mut self.partials, number * times);
-                add_exactly(&mut self.partials, number.mul_add(times, -number * times));
+                self.of_doubles.add_product(f64::from_bits(*bits), weight as f64);
             }
             _ => match self.values.entry(value) {
                 std::collections::btree_map::Entry::Occupied(held) if *held.get() == -weight => {
@@ -107,10 +75,10 @@ impl Accumulator {
                 ExpressionTerm::DecimalLiteral(self.values.iter().try_fold(integers?.into(), add)?).into(),
             );
         }
-        let mut partials = self.partials.clone();
-        add_exactly(&mut partials, self.integers as f64);
+        let mut exact = self.of_doubles.clone();
+        exact.add(self.integers as f64);
         let add = |sum: f64, (value, &weight): (&Term, &i64)| Some(sum + value.as_f64()? * weight as f64);
-        self.values.iter().try_fold(rounded(&partials), add).map(Term::double)
+        self.values.iter().try_fold(exact.rounded(), add).map(Term::double)
     }
 
     pub fn result(&self, aggregate: &Aggregate) -> Option<Term> {
@@ -134,27 +102,5 @@ impl Accumulator {
                 Some(Term::Text(Vec::from_iter(all).join(separator).into()))
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sum_of_floats_forgets_what_was_taken_out() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..500 {
-            let mut values =
-                Vec::from_iter((0..12).map(|_| (random.f64() - 0.5) * 10_f64.powi(random.i32(-20..20))));
-            let (mut running, mut fresh) = (Vec::new(), Vec::new());
-            values.iter().for_each(|&value| add_exactly(&mut running, value));
-            values.drain(..6).for_each(|value| add_exactly(&mut running, -value));
-            values.iter().rev().for_each(|&value| add_exactly(&mut fresh, value));
-            assert_eq!(rounded(&running), rounded(&fresh));
-        }
-        let mut tenths = Vec::new();
-        (0..10).for_each(|_| add_exactly(&mut tenths, 0.1));
-        assert_eq!(rounded(&tenths), 1.0);
     }
 }

@@ -45,22 +45,18 @@ fn endpoint(root: &Value, url: Option<&str>) -> Option<String> {
     }
     match address {
         absolute if absolute.contains("://") => Some(absolute),
-        rooted if rooted.starts_with("//") => origin.map(|(scheme, _)| format!("{scheme}:{rooted}")),
-        rooted if rooted.starts_with('/') => {
-            origin.map(|(scheme, host)| format!("{scheme}://{host}{rooted}"))
-        }
-        relative => came_from.map(|(scheme, rest)| {
-            format!(
-                "{scheme}://{}/{}",
-                rest.rsplit_once('/').map_or(rest, |it| it.0),
-                relative.trim_start_matches(['.', '/'])
-            )
-        }),
+        relative => Some(oxiri::Iri::parse_unchecked(url?).resolve(&relative).ok()?.into_inner()),
     }
 }
 
 fn operation(root: &Value, (path, item): (&str, &Value), method: &str) -> Result<Operation, String> {
     let (written, method) = (&item[method], method.to_uppercase());
+    if [item, written]
+        .iter()
+        .any(|it| it["servers"].get(0).is_some_and(|own| own["url"] != root["servers"][0]["url"]))
+    {
+        return Err("it has `servers` of its own, but a revision has one endpoint".to_owned());
+    }
     let (mut parameters, mut body) = (Vec::<Parameter>::new(), None);
     for parameter in [item, written].into_iter().filter_map(|it| it["parameters"].as_array()).flatten() {
         let parameter = resolve(root, parameter)?;
@@ -79,17 +75,25 @@ fn operation(root: &Value, (path, item): (&str, &Value), method: &str) -> Result
             }
         };
         let name = plain(&parameter["name"]).ok_or("a parameter has no name")?;
-        let is_joined = match root.get("swagger") {
-            Some(_) => parameter["collectionFormat"] != "multi",
-            None => parameter["explode"] == false,
+        let is_swagger = root.get("swagger").is_some();
+        let joint = match parameter[if is_swagger { "collectionFormat" } else { "style" }].as_str() {
+            _ if parameter["explode"] == true => None,
+            Some("multi") => None,
+            Some("pipes" | "pipeDelimited") => Some('|'),
+            Some("ssv" | "spaceDelimited") => Some(' '),
+            Some("tsv") => Some('\t'),
+            _ => (is_swagger || parameter["explode"] == false).then_some(','),
         };
         parameters.retain(|other| (&other.name, other.place) != (&name, place));
-        parameters.push(Parameter { name, place, is_required: parameter["required"] == true, is_joined });
+        parameters.push(Parameter { name, place, is_required: parameter["required"] == true, joint });
     }
     if let Some(content) = resolve(root, &written["requestBody"])?["content"].as_object() {
         let with = |part: &str| content.keys().find(|media| media.contains(part)).cloned();
-        let json =
-            with("json").or_else(|| with("*/*").map(|_| "application/json".to_owned())).map(Body::Json);
+        let plain = content.keys().find(|media| media.split(';').next() == Some("application/json")).cloned();
+        let json = plain
+            .or_else(|| with("json"))
+            .or_else(|| with("*/*").map(|_| "application/json".to_owned()))
+            .map(Body::Json);
         let other = || content.keys().next().cloned().map(Body::Text);
         body = json.or_else(|| with("x-www-form-urlencoded").map(|_| Body::Form)).or_else(other);
     }

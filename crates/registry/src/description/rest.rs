@@ -28,8 +28,8 @@ pub(crate) struct Parameter {
     pub name: String,
     pub place: Place,
     pub is_required: bool,
-    /// Whether an array goes with commas, and not under a repeated name.
-    pub is_joined: bool,
+    /// What is between the items of an array, unless they go under a repeated name.
+    pub joint: Option<char>,
 }
 
 /// With its media type.
@@ -62,12 +62,14 @@ fn object(members: impl Iterator<Item = (impl AsRef<str>, impl ToString)>) -> St
     )
 }
 
-fn joined(name: &str, value: Value<'_>) -> Result<String, String> {
+fn joined(name: &str, value: Value<'_>, joint: Option<char>) -> Result<String, String> {
     let texts = match value {
         Value::Array(items) => items.iter().map(text_of).collect(),
         _ => text_of(value).map(|text| vec![text]),
     };
-    texts.map(|all| all.join(",")).ok_or_else(|| format!("`{name}` cannot be an object"))
+    texts
+        .map(|all| all.join(&joint.unwrap_or(',').to_string()))
+        .ok_or_else(|| format!("`{name}` cannot be an object"))
 }
 
 impl Operation {
@@ -75,7 +77,7 @@ impl Operation {
         let members: Vec<Field<'_>> =
             if let Value::Object(fields) = request { fields.iter().collect() } else { Vec::new() };
         let (mut in_url, mut headers, mut cookies) = (Vec::new(), Vec::new(), Vec::new());
-        for Parameter { name, place, is_required, is_joined } in &self.parameters {
+        for Parameter { name, place, is_required, joint } in &self.parameters {
             let value = members.iter().rfind(|it| it.name() == name).map(|it| it.value());
             let is_ours = *place == Place::Header
                 && HEADERS_OF_OUR_OWN.iter().any(|ours| ours.eq_ignore_ascii_case(name));
@@ -86,11 +88,11 @@ impl Operation {
                     return Err(format!("{} needs the member `{name}`", self.name));
                 }
                 (None, _) => {}
-                (Some(value), Place::Query) if !is_joined => in_url.push((name, value.to_string())),
+                (Some(value), Place::Query) if joint.is_none() => in_url.push((name, value.to_string())),
                 (Some(value), Place::Path | Place::Query) => {
-                    in_url.push((name, quoted(&joined(name, value)?)))
+                    in_url.push((name, quoted(&joined(name, value, *joint)?)))
                 }
-                (Some(value), Place::Header) => match joined(name, value)? {
+                (Some(value), Place::Header) => match joined(name, value, *joint)? {
                     text if text.contains(char::is_control) => {
                         return Err(format!(
                             "`{name}` goes into a header, which cannot hold control characters"
@@ -98,8 +100,10 @@ impl Operation {
                     }
                     text => headers.push((name.clone(), text)),
                 },
-                (Some(value), Place::Cookie) => cookies
-                    .push(format!("{name}={}", utf8_percent_encode(&joined(name, value)?, NON_ALPHANUMERIC))),
+                (Some(value), Place::Cookie) => cookies.push(format!(
+                    "{name}={}",
+                    utf8_percent_encode(&joined(name, value, *joint)?, NON_ALPHANUMERIC)
+                )),
             }
         }
         headers.extend((!cookies.is_empty()).then(|| ("cookie".to_owned(), cookies.join("; "))));

@@ -37,12 +37,7 @@ pub(super) struct Address {
 impl Address {
     pub fn of(call: &Call) -> Result<Self, Problem> {
         let app = call.shared.deployed().app.clone();
-        // Browsers and proxies take the segments `.` and `..` out of a path, and an empty one names no route.
-        let in_query = call.query.iter().rfind(|(name, _)| name == "keyText").map(|(_, text)| text);
-        if in_query.is_some() && call.path[1] != "-" {
-            return Err(Problem::bad_request("with `keyText`, write - for the key in the path"));
-        }
-        let key = read_key(prototype(&app, &call.path[0])?, in_query.unwrap_or(&call.path[1]))?;
+        let key = read_key(prototype(&app, &call.path[0])?, key_text(call)?)?;
         Ok(Self { app, eventlet: call.path[0].clone(), key })
     }
 
@@ -72,6 +67,23 @@ impl Address {
     }
 }
 
+/// Browsers and proxies take the segments `.` and `..` out of a path, and an empty one names no route.
+pub(super) fn key_text(call: &Call) -> Result<&str, Problem> {
+    match call.query.iter().rfind(|(name, _)| name == "keyText") {
+        Some(_) if call.path[1] != "-" => {
+            Err(Problem::bad_request("with `keyText`, write - for the key in the path"))
+        }
+        Some((_, text)) => Ok(text),
+        None => Ok(&call.path[1]),
+    }
+}
+
+/// It is a number only if that is spelt the same, and so names the same instance.
+pub(super) fn single_key(text: &str) -> KeyBuf {
+    let number = Number::infer(text).and_then(|number| KeyBuf::single(number.into()));
+    number.filter(|key| key.text == text).unwrap_or_else(|| KeyBuf::of_text(text))
+}
+
 pub(super) fn read_key(prototype: &Prototype, segment: &str) -> Result<KeyBuf, Problem> {
     let (name, parts) = (&prototype.name, prototype.key.texts().collect::<Vec<_>>());
     if parts.is_empty() {
@@ -81,12 +93,7 @@ pub(super) fn read_key(prototype: &Prototype, segment: &str) -> Result<KeyBuf, P
             .ok_or_else(|| Problem::not_found(format!("{name} has no key; its one instance is `-`")));
     }
     if !prototype.key.is_compound() {
-        // It is a number only if that is spelt the same, and so names the same instance.
-        let number = Number::infer(segment).and_then(|number| KeyBuf::single(number.into()));
-        return Ok(number
-            .filter(|key| key.text == segment)
-            .or_else(|| KeyBuf::single(Value::Text(segment)))
-            .unwrap_or_default());
+        return Ok(single_key(segment));
     }
     let (mut block, mut key) = (Block::default(), KeyBuf::compound());
     let is_read = serde_json::from_str::<&RawValue>(segment).is_ok()

@@ -62,6 +62,13 @@ pub(super) async fn publish(mut call: Call) -> Reply {
     let mut share = Share::default();
     let body = call.bytes(MAX_BODY_BYTES, |bytes| share.grow_to(bytes, &shared)).await?;
     let (body, format) = match call.headers.contains_key("ce-specversion") {
+        true if call
+            .header("content-encoding")
+            .is_some_and(|name| !name.eq_ignore_ascii_case("identity")) =>
+        {
+            let cause = "the data of a CloudEvent in binary mode cannot have a Content-Encoding";
+            return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
+        }
         true => (cloud_event(&call.headers, &body), Some(Format::Json)),
         false => (body, format_of(&call)?),
     };
@@ -93,10 +100,13 @@ pub(super) async fn publish(mut call: Call) -> Reply {
 
 /// For a request that has reading options of its own.
 fn own_reader(call: &Call) -> Result<Option<Box<BodyReader>>, Problem> {
-    let charset =
-        call.header("content-type").and_then(|value| value.split_once("charset=")?.1.split(';').next());
-    let charset =
-        charset.map(|name| name.trim().trim_matches('"')).filter(|name| !name.eq_ignore_ascii_case("utf-8"));
+    let parameters = call.header("content-type").into_iter().flat_map(|value| value.split(';'));
+    let is_news =
+        |name: &&str| !name.eq_ignore_ascii_case("utf-8") || call.shared.config.input.encoding.is_some();
+    let charset = (parameters.filter_map(|parameter| parameter.split_once('=')))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
+        .map(|(_, name)| name.trim().trim_matches('"'))
+        .filter(is_news);
     if charset.is_none() && call.query.is_empty() {
         return Ok(None);
     }

@@ -14,8 +14,6 @@ use tokio::time::Instant;
 use crate::shared::{Ending, Shared};
 use crate::wall_time;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Each attempt holds a thread. Receivers that hang can take only the share of their address, or that of retries.
 const AT_ONCE: u32 = 2048;
 const AT_ONCE_TO_ONE_ADDRESS: usize = 16;
@@ -99,7 +97,7 @@ impl Couriers {
                 continue;
             };
             note_failure(&subscription, cause, deployed.outbound.patience());
-            pause = (2 * pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            pause = crate::backoff::next_pause(pause);
             // A deployment may be the remedy.
             let until = Instant::now() + pause;
             while Instant::now() < until
@@ -107,7 +105,7 @@ impl Couriers {
                 && first(&subscription) == Some(sequence)
                 && self.shared.deployed().version == deployed.version
             {
-                tokio::time::sleep(FIRST_PAUSE).await;
+                tokio::time::sleep(crate::backoff::FIRST_PAUSE).await;
             }
         }
     }

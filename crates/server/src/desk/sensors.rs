@@ -21,7 +21,6 @@ use crate::wall_time;
 const PATH: &str = "/ws/notification/";
 const NOTE: &str = "sensor/";
 const MAX_IN_FLIGHT: usize = 16;
-const PAUSES_MS: [Millis; 2] = [200, 30_000];
 
 /// Stored as JSON.
 #[derive(Clone, Serialize, Deserialize)]
@@ -201,7 +200,8 @@ async fn perform(desk: Arc<Desk>, name: String, task: Task, consumer: String, is
         let note = lease.as_ref().and_then(|lease| serde_json::to_vec(lease).ok());
         desk.journal.add(vec![(format!("{NOTE}{name}"), note)], Vec::new());
     }
-    let pause_ms = error.as_ref().map_or(0, |_| (2 * link.pause_ms).clamp(PAUSES_MS[0], PAUSES_MS[1]));
+    let longer = crate::backoff::next_pause(std::time::Duration::from_millis(link.pause_ms as u64));
+    let pause_ms = error.as_ref().map_or(0, |_| longer.as_millis() as Millis);
     *link = Link {
         lease,
         error,

@@ -14,10 +14,8 @@ use crate::shared::Shared;
 const LOOK_FOR_DUTIES_EVERY: Duration = Duration::from_millis(50);
 
 fn default_name(url: &str) -> String {
-    let host = ["/proc/sys/kernel/hostname", "/etc/hostname"]
-        .into_iter()
-        .find_map(|file| std::fs::read_to_string(file).ok());
-    format!("{}:{}", host.as_deref().map_or("node", str::trim), url.rsplit(':').next().unwrap_or_default())
+    let system = rustix::system::uname();
+    format!("{}:{}", system.nodename().to_string_lossy(), url.rsplit(':').next().unwrap_or_default())
 }
 
 pub(super) async fn serve(

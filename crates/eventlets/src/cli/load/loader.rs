@@ -209,7 +209,7 @@ impl<'a> Loader<'a> {
         self.warnings.extend(warnings);
     }
 
-    /// Queries can read tables, so they come last.
+    /// Queries can read tables, so those are loaded first.
     pub fn compile_queries(&mut self) {
         let databases = self
             .settings

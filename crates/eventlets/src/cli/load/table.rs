@@ -23,7 +23,7 @@ pub(super) fn read(
     let mut warn = |message: &str| {
         warnings.push(eventlets_model::Diagnostic::new(message.split("; ").next().unwrap_or(message)))
     };
-    input.notes.iter().for_each(|note| warn(note));
+    input.notes.iter().for_each(|note| warn(&note.replace("no events", "no rows")));
 
     let decoder = &input.decoder;
     let key_column = decoder.first_column().unwrap_or_default();

@@ -93,6 +93,8 @@ fn a_wrong_query_is_refused_at_its_place() {
         (on("FILTER (RAND() < 0.5) }"), "q.rq:3:9: RAND() would differ"),
         (on("FILTER (ev:frist(?e) > 1) }"), "did you mean `first`?"),
         (on("FILTER REGEX(?v, '(') }"), "q.rq:3:8: this is no regular expression"),
+        (on("FILTER REGEX(?v, '(', 'i') }"), "q.rq:3:8: this is no regular expression"),
+        (on("FILTER ((?v IN (1, 2)) IN (true)) }"), "what stands before IN cannot have an IN"),
         (on("} LIMIT 3"), "q.rq:3:3: LIMIT and OFFSET count the rows of one slide"),
         (on("} GROUP BY ?v CONSUME"), "no events to consume"),
         (on("} GROUP BY ?e"), "with aggregates, it must be in GROUP BY"),

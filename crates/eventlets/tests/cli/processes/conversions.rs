@@ -257,3 +257,26 @@ fn blocks_become_structured_activities_and_overlapping_ones_are_named() {
         .exits(2)
         .says("(g) cannot be mapped: BPEL has no signals");
 }
+
+#[test]
+fn an_epc_branch_has_its_condition_on_the_arc_or_the_event() {
+    let condition = |text: &str| format!(r#"<attribute typeRef="condition" value="{text}"/>"#);
+    let (small, large, name) = (condition("a = 1"), condition("a = 2"), "<name>x</name>".to_owned());
+    for ([to_small, to_large], [of_small, of_large]) in
+        [([&*name, &name], [&*small, &large]), ([&*small, &large], ["", ""])]
+    {
+        let arc = |from, to, more: &str| {
+            format!(r#"<arc id="{from}{to}">{more}<flow source="{from}" target="{to}"/></arc>"#)
+        };
+        let arcs = [arc(1, 3, ""), arc(3, 4, to_small), arc(3, 5, to_large), arc(4, 6, ""), arc(5, 7, "")];
+        let items = format!(
+            r#"<event id="1"/><xor id="3"/><event id="4">{of_small}</event><event id="5">{of_large}</event>
+            <function id="6"><name>Small</name></function><function id="7"><name>Large</name></function>"#
+        );
+        let epml = format!(r#"<epml><epc epcId="1" name="P">{items}{}</epc></epml>"#, arcs.concat());
+        let input = super::input(&[(0, "StartProcess", r#""a":2"#)]);
+        let ending =
+            super::endings(&Folder::new().file("p.epml", epml).run("run p.epml", input).rows()).remove(0);
+        assert!(ending.contains("Large") && !ending.contains("Small"), "{ending}");
+    }
+}

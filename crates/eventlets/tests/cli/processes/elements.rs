@@ -248,6 +248,10 @@ fn a_service_that_fails_is_an_error_or_else_a_dead_letter() {
             .exits(1)
             .says(&format!("the service task c failed for 1, and nothing catches the error `{code}`"));
     }
+    for none in ["0", "false"] {
+        let fine = run("", "s>c>e", &format!(r#""reply":{{"errorCode":{none}}}"#)).exits(0);
+        assert_eq!(endings(&fine.rows()), ["completed: s c e"]);
+    }
 }
 
 #[test]
@@ -317,4 +321,11 @@ fn input_cannot_pass_for_what_the_parts_of_a_process_tell_each_other() {
         .run("run app", input(&[START, (1, "CompleteTask", r#""task":"v""#)]))
         .exits(1)
         .says("has no open task `v`; it has `u`");
+}
+
+#[test]
+fn a_cycle_that_has_wholly_passed_is_not_waited_for() {
+    let folder = app(&event("Catch", "c", "Cycle:${d}"), "s>c>e");
+    let start = input(&[(0, "StartProcess", r#""d":"R3/2020-01-01T00:00:00Z/P1D""#)]);
+    folder.run("run app", start).exits(1).says("turns have all passed");
 }

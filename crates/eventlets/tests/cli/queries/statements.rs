@@ -264,3 +264,43 @@ fn the_counting_example_agrees_with_its_eventlet() {
     };
     assert_eq!((counts("count.epl").len(), counts("count.epl")), (40, counts("count.js")));
 }
+
+#[test]
+fn an_outlier_that_has_left_leaves_no_error() {
+    let last = |epl: &str, values: &str| {
+        let input: String = values.split(' ').map(|v| format!("0:A:v={v} ")).collect();
+        query(epl, &input).exits(0).rows().pop().unwrap()["s"].take()
+    };
+    for outliers in ["4294967295", "3.4e38 1.1e20", "1.7e308 1.7e308", "-1e-300 1e140"] {
+        for (epl, expected) in [
+            ("select stddev(v) as s from A#length(3)", 0.25),
+            ("select stddev as s from A#length(3)#uni(v)", 0.25),
+            ("select sum(v) as s from A#length(3)", 61.5),
+            ("select avg(v) as s from A#length(3)", 20.5),
+        ] {
+            assert_eq!(
+                last(epl, &format!("20.1 {outliers} 20.2 20.25 20.5 20.75")),
+                expected,
+                "{epl}: {outliers}"
+            );
+        }
+    }
+    assert_eq!(last("select sum(v) as s from A#length(2)", "1.5 1e300 1e300"), 2e300);
+    assert_eq!(last("select stddev(v) as s from A", "1000000000000.5 1000000000001.5 1000000000002.5"), 1);
+}
+
+#[test]
+fn every_ends_if_its_part_fails_as_it_starts() {
+    for never in ["(a=A and not ((not B) and (not C)))", "(((not B) while (false)) -> a=A)"] {
+        gives(&[(&format!("select d.v as v from pattern [(every {never}) or d=D]"), "0:A 1:D:v=1", "1:1")]);
+    }
+}
+
+#[test]
+fn colons_and_dashes_are_read_by_their_place() {
+    gives(&[
+        ("select max(v, case when v in [1:5] then 10 else 20 end) as m from A", "0:A:v=7", "0:20"),
+        ("select max(v, filter: v < 5) as m from A", "0:A:v=3 1:A:v=7", "0:3 1:3"),
+        ("select --\tnote\r\nv\r\n--\r\nfrom A --", "0:A:v=7", "0:7"),
+    ]);
+}

@@ -122,3 +122,29 @@ fn a_table_in_batches_is_read_as_it_is_whole() {
     assert_eq!(served, [told, open].concat());
     server.command(&folder, "publish open.csv --date-order ymd").exits(2).says("dmy, mdy");
 }
+
+#[test]
+fn a_table_in_batches_gives_the_events_of_the_whole() {
+    let ragged = "who,what\nann,1\nbob,2\ncy,3\ndan,late,extra\neve,5,6\nfay,7,8\ngus,9\n";
+    for (options, rows, summary, expected) in [
+        ("", ragged, "3 rejected", json!(["ann", "bob", "cy", "gus"])),
+        (
+            "--columns who,what",
+            "a,x\nb,x\nc,x\nd,x\ne,x\n",
+            "5 events accepted",
+            json!(["a", "b", "c", "d", "e"]),
+        ),
+    ] {
+        let folder = Folder::new().file("rows.csv", rows);
+        let server = Server::start(&folder, options);
+        server.command(&folder, "publish rows.csv --batch 3 --decimal .").says(summary);
+        assert_eq!(server.command(&folder, "history").column("who"), expected);
+    }
+}
+
+#[test]
+fn every_rejected_record_is_counted() {
+    let folder = Folder::new().file("bad.jsonl", "{\"a\":}\n".repeat(10_010));
+    let server = Server::start(&folder, "");
+    server.command(&folder, "publish bad.jsonl --batch 20000").exits(1).says("10010 rejected");
+}

@@ -131,3 +131,15 @@ fn a_body_that_is_cut_short_or_holds_no_event_is_refused_whole() {
         .is(200);
     assert_eq!(super::harness::column(&server.all("/v1/events?limit=9", "events"), "a"), json!([1, 2, "да"]));
 }
+
+#[test]
+fn what_a_request_says_of_its_bytes_counts() {
+    let folder = Folder::new();
+    let server = Server::start(&folder, "--encoding windows-1251");
+    let event = json!({ "n": "Grüße", "$sequence": 7, "$score": 1 });
+    server.with("content-type", "application/json; Charset=UTF-8").publish(event);
+    let stored = server.all("/v1/events?", "events").remove(0);
+    assert_eq!((&stored["n"], stored.get("$sequence"), stored.get("$score")), (&json!("Grüße"), None, None));
+    let packed = server.with("ce-specversion", "1.0").with("content-encoding", "gzip");
+    packed.send("POST", "/v1/events", "{}").is_problem(415, "Content-Encoding");
+}

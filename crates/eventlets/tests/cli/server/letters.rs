@@ -49,3 +49,21 @@ fn an_overrun_stays_one_in_recovery() {
     let server = Server::start(&folder, "app.js");
     assert_eq!((server.state("-")["count"].take(), server.dead_letters().len()), (json!(2), 1));
 }
+
+#[test]
+fn one_stays_if_its_retry_would_do_nothing_or_undo_a_timer() {
+    let folder = Folder::with_class(
+        "static key = 'id'; static recreate = false;
+        onEvent({ fails, delay }, ctx) { if (fails) throw new Error('no'); delay ? ctx.setTimer('t', delay) : ctx.complete(); }
+        onTimer() { throw new Error('no'); }",
+    );
+    let server = Server::start(&folder, "app.js --clock event");
+    server
+        .publish(crate::queries::stream("0:A:id=1,fails=true 0:A:id=1 0:A:id=2,delay=1s 5:A:id=2,delay=1h"));
+    let letters = server.dead_letters();
+    for (index, cause) in ["no such instance", "set again"].into_iter().enumerate() {
+        server.send("POST", &(path_of(&letters[index]) + "/retry"), "").is_problem(422, cause);
+    }
+    assert_eq!(server.dead_letters(), letters);
+    assert_eq!(server.instance("2")["timers"]["t"], "2026-01-01T01:00:05.000Z");
+}

@@ -44,7 +44,9 @@ fn builder() -> Builder {
                     .unwrap()
                     .prototype
                     .unwrap();
-                compiler.attach(&mut prototype).into_iter().chain([prototype]).collect()
+                // A barrier's statement stands in for the generated parts of policies and processes.
+                let as_part = |barrier| eventlets_engine::Prototype { part_of: Some(NAME.into()), ..barrier };
+                compiler.attach(&mut prototype).map(as_part).into_iter().chain([prototype]).collect()
             }
         };
         assert_eq!(compiler.errors, []);
@@ -138,6 +140,17 @@ impl Bench {
 
     pub fn deploy(&mut self, members: &str) -> Result<(), String> {
         self.node.vet_and_deploy(&builder(), &files(members), true).map(|()| self.settle())
+    }
+
+    /// The checkpoints on the way reach the disk, but not the deployment's own record.
+    pub fn crash_while_deploying(&mut self, members: &str) {
+        self.node.vet_and_deploy(&builder(), &files(members), true).unwrap();
+        self.opened.writer.commit(&mut std::mem::take(&mut self.node.host.frames)).unwrap();
+        while !self.node.host.checkpoints.is_empty() {
+            self.node.finish_checkpoint(&self.opened).unwrap();
+        }
+        self.machine.power_cycle();
+        *self = Self::open(self.machine.clone(), self.upset);
     }
 
     pub fn roll_back_to(&mut self, members: &str) -> Result<(), String> {

@@ -105,3 +105,35 @@ fn an_instance_whose_state_is_missing_or_damaged_is_refused() {
     }
     assert_eq!(vet(&lineage.outline.initial), Ok(()));
 }
+
+#[test]
+fn a_generated_eventlet_is_dropped_with_the_deployment_and_not_before() {
+    let filter = "static filter = \"type = 'In'\";";
+    let guarded = format!("{COUNTER} {filter} static instantiation = {{ once: 'pattern [A -> B]' }};");
+    let send = |bench: &mut Bench, kinds: &[&str]| {
+        let event = |kind| format!(r#"{{"type":"{kind}","id":1,"n":5}}"#);
+        bench.send_events(&Vec::from_iter(kinds.iter().map(event)));
+    };
+    with_each_upset(&guarded, |bench| {
+        send(bench, &["A"]);
+        bench.deploy(&format!("{COUNTER} {filter}")).unwrap();
+        bench.deploy(&guarded).unwrap();
+        send(bench, &["B", "In", "A"]);
+        assert_eq!(bench.status(), None);
+        bench.crash_while_deploying(&format!("{COUNTER} {filter}"));
+        send(bench, &["B", "In"]);
+        assert_eq!(bench.state(), r#"{"count":5}"#);
+    });
+}
+
+#[test]
+fn a_migration_that_differs_only_a_little_runs() {
+    let migrating = |value: &str| format!("{COUNTER} migrate(old) {{ this.count = old.count + {value}; }}");
+    for [first, second] in [["[1,2].length", "[12].length"], [r"/\//.test('') + 2", r"/\//.test('') + 1"]] {
+        let mut bench = Bench::new(COUNTER, Upset::Never);
+        bench.send(&[5]);
+        bench.deploy(&migrating(first)).unwrap();
+        bench.deploy(&migrating(second)).unwrap();
+        assert_eq!(bench.state(), r#"{"count":8}"#, "{second}");
+    }
+}

@@ -110,7 +110,7 @@ fn fail<T>(message: impl Into<String>) -> Result<T, Failure> {
 
 fn publish(ctx: &mut HookContext<'_>, event_type: &str, json: &str) {
     let mut attributes = Attributes::default();
-    attributes.extend_from_json(json.as_bytes()).unwrap();
+    attributes.fill(|out| out.extend(json.bytes())).unwrap();
     ctx.publish(event_type, &attributes).unwrap();
 }
 

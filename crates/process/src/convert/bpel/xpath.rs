@@ -67,6 +67,7 @@ pub(super) fn test(expr: &Expr) -> Option<String> {
             " or ",
         ),
         Expr::IsNull(inner) => format!("not({})", value(inner)?),
+        Expr::Not(inner) if matches!(**inner, Expr::Attribute(_)) => format!("{} = 'false'", value(inner)?),
         Expr::Not(inner) => format!("not({})", test(inner)?),
         Expr::And(terms) => joined(terms.iter().map(test).collect::<Option<_>>()?, " and "),
         Expr::Or(terms) => joined(terms.iter().map(test).collect::<Option<_>>()?, " or "),

@@ -136,7 +136,10 @@ impl Chain {
             for arc in self.flows.iter_mut().filter(|arc| arc.ends[1] == index) {
                 arc.ends[1] = after;
                 if is_choice && arc.name.is_empty() {
-                    (arc.name, arc.attributes) = (item.name.clone(), item.attributes.clone());
+                    arc.name.clone_from(&item.name);
+                }
+                if is_choice && arc.attributes.get("condition").is_none() {
+                    arc.attributes = item.attributes.clone();
                 }
             }
             self.items[index].sort = Sort::Gone;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eventlets_engine::{Command, Portrait};
-use eventlets_model::{KeyBuf, Millis, Number, Value, excerpt};
+use eventlets_model::{KeyBuf, Millis, excerpt};
 use eventlets_node::{Action, REGISTRATIONS};
 use eventlets_process::{Callback, Order, Progress, Registration, control_of};
 use serde::Deserialize;
@@ -192,12 +192,10 @@ impl Task {
         if id.len() > MAX_ID_BYTES {
             return Err(Problem::bad_request(format!("a SubStreamId has at most {MAX_ID_BYTES} bytes")));
         }
-        let number =
-            Number::infer(id).and_then(|number| KeyBuf::single(number.into())).filter(|key| key.text == id);
         Ok(Self {
             shared: shared.clone(),
             name: name.to_owned(),
-            key: number.or_else(|| KeyBuf::single(Value::Text(id))).unwrap_or_default(),
+            key: crate::api::instances::single_key(id),
             request: None,
         })
     }
@@ -218,7 +216,7 @@ impl Task {
     /// `envelope` is that of the SOAP in which to call back.
     pub async fn instantiate(&mut self, given: Parameters, envelope: Option<&str>) -> Result<(), Problem> {
         if let Some(url) = &given.callback {
-            eventlets_connect::check_callback(url)
+            eventlets_connect::check_address(url)
                 .map_err(|cause| Problem::bad_request(format!("the callback `{}` {cause}", excerpt(url))))?;
         }
         let callback =

@@ -28,8 +28,7 @@ fn describe(registration: &Registration) -> Object {
 }
 
 fn task_of(call: &Call) -> Result<Task, Problem> {
-    let in_query = call.query.iter().rfind(|(name, _)| name == "keyText").map(|(_, text)| text);
-    Task::new(&call.shared, &call.path[0], in_query.unwrap_or(&call.path[1]))
+    Task::new(&call.shared, &call.path[0], super::instances::key_text(call)?)
 }
 
 async fn answer(call: &Call, task: &Task, wait: Wait) -> Reply {

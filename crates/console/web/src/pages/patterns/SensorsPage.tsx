@@ -1,17 +1,12 @@
-import { FilePlus, Radar } from "lucide-preact";
+import { Radar } from "lucide-preact";
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 
-import { get } from "../../api/http";
 import type { Sensor } from "../../api/sensors";
-import type { DeployedApp } from "../../api/types";
 import { count, plural } from "../../lib/format";
-import { VERBATIM } from "../../lib/forms";
 import { may } from "../../state/session";
-import { Dialog } from "../../ui/Dialog";
 import { Await, Badge, Empty } from "../../ui/feedback";
-import { Field, Page, Table } from "../../ui/layout";
-import { addFile } from "../editor/FileList";
+import { Page, Table } from "../../ui/layout";
+import { NewFile } from "../editor/NewFile";
 import { pattern } from "../editor/templates";
 import { useSensorSearch } from "./search";
 
@@ -38,19 +33,16 @@ function Row({ sensor, label, observes, at, distance, readBy, subscription }: Se
   );
 }
 
-async function addPattern(name: string): Promise<void> {
-  const [{ files }, file] = [await get<DeployedApp>("app"), name.replace(/(\.bpmn)?$/, ".bpmn")];
-  addFile(files, file, pattern(file));
-}
-
 export function SensorsPage(): VNode {
   const [fields, loaded] = useSensorSearch(["observes", "at", "near"], { everyMs: 5000 });
-  const [isAdding, setAdding] = useState(false);
   const actions = may.value.admin && (
-    <button class="primary" onClick={() => setAdding(true)}>
-      <FilePlus />
-      New pattern
-    </button>
+    <NewFile
+      noun="pattern"
+      extension=".bpmn"
+      placeholder="TooWarm"
+      hint="It is also the type of the event that the pattern publishes."
+      content={pattern}
+    />
   );
   return (
     <Page title="Sensors" actions={actions}>
@@ -78,18 +70,6 @@ export function SensorsPage(): VNode {
           }
         </Await>
       </div>
-      {isAdding && (
-        <Dialog
-          title="New pattern"
-          verb="Create"
-          act={(field) => addPattern(field("name").trim())}
-          close={() => setAdding(false)}
-        >
-          <Field label="Name" hint="It is also the type of the event that the pattern publishes.">
-            <input name="name" placeholder="TooWarm" required {...VERBATIM} />
-          </Field>
-        </Dialog>
-      )}
     </Page>
   );
 }

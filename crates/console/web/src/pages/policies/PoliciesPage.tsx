@@ -1,21 +1,18 @@
-import { FilePlus, Pencil, Scale } from "lucide-preact";
+import { Pencil, Scale } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import { get } from "../../api/http";
 import type { Firing, Policy } from "../../api/policies";
-import type { DeployedApp } from "../../api/types";
 import { count } from "../../lib/format";
-import { VERBATIM } from "../../lib/forms";
 import { useLoad } from "../../lib/useLoad";
 import { appVersion } from "../../state/pulse";
 import { link } from "../../state/route";
 import { may } from "../../state/session";
-import { Dialog } from "../../ui/Dialog";
 import { Await, Callout, Empty, Message, Status } from "../../ui/feedback";
-import { Card, Facts, Field, Page, Table } from "../../ui/layout";
+import { Card, Facts, Page, Table } from "../../ui/layout";
 import { Attributes, Time } from "../../ui/values";
-import { addFile } from "../editor/FileList";
+import { NewFile } from "../editor/NewFile";
 import { LiveMap } from "./LiveMap";
 
 const FIRST_FIRINGS = 5;
@@ -94,17 +91,7 @@ export function PoliciesPage(): VNode {
     async (signal) => (await get<{ policies: Policy[] }>("policies", signal)).policies,
     { everyMs: 1000 },
   );
-  const [isAdding, setAdding] = useState(false);
-  const add = async (name: string): Promise<void> => {
-    const { files } = await get<DeployedApp>("app", new AbortController().signal);
-    addFile(files, name.replace(/(\.dpl)?$/, ".dpl"));
-  };
-  const actions = may.value.admin && (
-    <button class="primary" onClick={() => setAdding(true)}>
-      <FilePlus />
-      New policy
-    </button>
-  );
+  const actions = may.value.admin && <NewFile noun="policy" extension=".dpl" placeholder="escort" />;
   return (
     <Page title="Policies" actions={actions}>
       <Await loaded={policies}>
@@ -125,18 +112,6 @@ export function PoliciesPage(): VNode {
           )
         }
       </Await>
-      {isAdding && (
-        <Dialog
-          title="New policy"
-          verb="Create"
-          act={(field) => add(field("name").trim())}
-          close={() => setAdding(false)}
-        >
-          <Field label="Name">
-            <input name="name" placeholder="escort" required {...VERBATIM} />
-          </Field>
-        </Dialog>
-      )}
     </Page>
   );
 }

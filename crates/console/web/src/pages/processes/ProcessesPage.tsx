@@ -1,11 +1,10 @@
-import { FilePlus, Pencil, Play, Route } from "lucide-preact";
+import { Pencil, Play, Route } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
 import { get, hasStatus } from "../../api/http";
 import { type Process, type Progress, type Tokens, processPath } from "../../api/processes";
 import { callInstance } from "../../api/routes";
-import type { DeployedApp } from "../../api/types";
 import { clip, count, plural } from "../../lib/format";
 import { VERBATIM } from "../../lib/forms";
 import { useLoad } from "../../lib/useLoad";
@@ -15,7 +14,7 @@ import { Dialog } from "../../ui/Dialog";
 import { Await, Empty, Failure } from "../../ui/feedback";
 import { Card, Field, Options, Page } from "../../ui/layout";
 import { keyLabel } from "../../ui/values";
-import { addFile } from "../editor/FileList";
+import { NewFile } from "../editor/NewFile";
 import { Diagram } from "./Diagram";
 import { Tasks, VARIABLES_FIELD, variablesIn } from "./Tasks";
 
@@ -114,12 +113,8 @@ export function ProcessesPage(): VNode {
     async (signal) => (await get<{ processes: Process[] }>("processes", signal)).processes,
     { everyMs: 3000 },
   );
-  const [all, [isAdding, setAdding]] = [processes.data ?? [], useState(false)];
+  const all = processes.data ?? [];
   const process = all.find(({ name }) => name === route.value.path[1]) ?? all[0];
-  const add = async (name: string): Promise<void> => {
-    const { files } = await get<DeployedApp>("app", new AbortController().signal);
-    addFile(files, name.replace(/(\.bpmn)?$/, ".bpmn"));
-  };
   const actions = (
     <>
       {all.length > 1 && (
@@ -130,12 +125,7 @@ export function ProcessesPage(): VNode {
           <Options choices={all.map(({ name, title }) => [name, title])} chosen={process?.name} />
         </select>
       )}
-      {may.value.admin && (
-        <button class="primary" onClick={() => setAdding(true)}>
-          <FilePlus />
-          New process
-        </button>
-      )}
+      {may.value.admin && <NewFile noun="process" extension=".bpmn" placeholder="order" />}
     </>
   );
   return (
@@ -153,18 +143,6 @@ export function ProcessesPage(): VNode {
           )
         }
       </Await>
-      {isAdding && (
-        <Dialog
-          title="New process"
-          verb="Create"
-          act={(field) => add(field("name").trim())}
-          close={() => setAdding(false)}
-        >
-          <Field label="Name">
-            <input name="name" placeholder="order" required {...VERBATIM} />
-          </Field>
-        </Dialog>
-      )}
     </Page>
   );
 }

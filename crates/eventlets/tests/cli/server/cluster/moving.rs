@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::super::harness::{Api, Mock, Server, app_with, column, lines, serve, wait_for, without_ids};
+use super::super::harness::{
+    Api, Mock, Server, app_with, class, column, lines, serve, wait_for, without_ids,
+};
 use super::{Nats, await_balance, node};
+use crate::queries::stream;
 use crate::support::START;
 
 const MEMBERS: &str = r#"static key = "id"; static validity = { timeout: "1h" }; seen = [];
@@ -82,4 +85,29 @@ fn all_that_was_stored_comes_along_both_ways() {
     single.advance("2h");
     assert!(single.instances("A").is_empty() && !single.stop().stderr.contains("came out otherwise"));
     Server::refused(&mut node(&folder, &nats, "data", "")).says("only a new cluster can take");
+}
+
+#[test]
+fn a_used_barrier_stays_shut_and_letters_can_be_retried_after_both_moves() {
+    let members = "static key = 'k'; static filter = \"type = 'A'\"; static instantiation = { each: 'pattern [every Open]' };
+        seen = []; onEvent({ n }) { if (n < 0) throw new Error('negative'); this.seen.push(n); }";
+    let (nats, folder) = (Nats::one(), app_with(members, ""));
+    let single = Server::start(&folder, "app --clock event");
+    single.publish(stream("0:Open"));
+    single.stop();
+    let cluster = Server::of(&mut node(&folder, &nats, "data", "app --partitions 2"));
+    cluster.publish(stream("1:A:k=a,n=1 2:A:k=a,n=-1 3:A:k=a,n=-2"));
+    wait_for("the letters", || cluster.dead_letters().len() == 2);
+    cluster.command(&folder, "backup cluster.backup").exits(0);
+    cluster.kill();
+    std::fs::remove_dir_all(folder.0.path().join("data")).unwrap();
+    folder.call(&["restore", "cluster.backup", "--data", "data"], "").exits(0);
+
+    Server::start(&folder, "app").stop();
+    let single = Server::start(&folder, "app");
+    single.publish(stream("4:A:k=c,n=1"));
+    assert_eq!(column(&single.instances("A"), "key"), json!(["a"]));
+    single.send("PUT", "/v1/eventlets/A", class(&members.replace("n < 0", "false"))).is(200);
+    single.command(&folder, "retry --all").exits(0);
+    assert_eq!((single.state("a")["seen"].take(), single.dead_letters().len()), (json!([1, -1, -2]), 0));
 }

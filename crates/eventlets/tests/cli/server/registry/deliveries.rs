@@ -133,7 +133,7 @@ fn mail_goes_over_tls_and_no_text_becomes_a_header() {
             .lines()
             .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         let settings = format!(
-            "[mail]\nhost = '127.0.0.1'\nport = {}\ntls = '{tls}'\nfrom = 'Eventlets <events@example.com>'\nuser = 'ev'\npassword_env = 'PASSWORD'\n",
+            "[mail]\nhost = '127.0.0.1'\nport = {}\ntls = '{tls}'\nfrom = 'Eventlets <events@example.com>'\nusername = 'ev'\npassword_env = 'PASSWORD'\n",
             printed.next().unwrap()
         );
         let folder = folder.file("app/eventlets.toml", &settings);

@@ -156,3 +156,36 @@ fn a_document_without_an_address_takes_one_as_a_parameter() {
     server.send("GET", "/v1/events?correlation=service&id=NumberPorting", "").is_problem(400, "not a name");
     server.send("POST", "/v1/registry/users", r#"{"name":"ann","email":"ann"}"#).is_problem(400, "`email`");
 }
+
+#[test]
+fn addresses_media_types_and_joints_are_as_the_document_says() {
+    let mock = Mock::start(|_, _| {
+        let parameters = json!([{ "name": "ids", "in": "query", "style": "pipeDelimited" }]);
+        let content = json!({ "application/json-patch+json": {}, "application/json": {} });
+        let path = json!({ "post": { "parameters": parameters, "requestBody": { "content": content } } });
+        Some((200, json!({ "openapi": "3.0.3", "servers": [{ "url": "../v2" }], "paths": { "/a": path } })))
+    });
+    let folder = Folder::new();
+    let server = Server::start(&folder, "");
+    offer(&server, "S", json!({}), json!({ "documentUrl": format!("{}api/docs/o.json", mock.url()) }));
+    server.send("POST", "/v1/invoke?service=S", r#"{"ids":[1,2],"n":3}"#).is(200);
+    let sent = mock.requests().remove(1);
+    assert_eq!([&sent.line, &sent.headers["content-type"]], ["POST /api/v2/a?ids=1%7C2", "application/json"]);
+    let moved = "openapi: 3.0.3\npaths: {/b: {servers: [{url: /other}], get: {}}}";
+    assert!(server.send("POST", SERVICES, moved).text.contains("/b: it has `servers` of its own"));
+}
+
+#[test]
+fn a_patch_merges_at_every_depth() {
+    let folder = Folder::new();
+    let server = Server::start(&folder, "");
+    let metadata = json!({ "region": "eu", "tier": 1, "gone": true });
+    offer(
+        &server,
+        "S",
+        json!({}),
+        json!({ "endpoint": format!("{}/uncalled", server.url), "metadata": metadata }),
+    );
+    let patched = server.send("PATCH", "/v1/registry/revisions/1", r#"{"metadata":{"tier":2,"gone":null}}"#);
+    assert_eq!(patched.is(200)["metadata"], json!({ "region": "eu", "tier": 2 }));
+}
