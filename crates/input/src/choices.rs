@@ -8,7 +8,6 @@ use crate::csv::Marks;
 use crate::decode::{Plan, Syntax};
 use crate::{Encoding, Options, TimeUnit};
 
-const HEADLESS: &str = "headless";
 const ORDERS: [(&str, DateOrder); 2] = [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)];
 const DECIMALS: [(&str, Decimal); 2] = [("point", Decimal::Point), ("comma", Decimal::Comma)];
 const MARKS: [(&str, Marks); 3] =
@@ -52,8 +51,8 @@ pub struct Assumed {
     pub(crate) delimiter: Option<u8>,
     /// The hash of the header's text.
     pub(crate) header: Option<u64>,
-    /// Then a later part starts with its data.
-    pub is_headless: bool,
+    /// How many columns a table without a header has. A later part of that starts with its data.
+    pub headless: Option<usize>,
 }
 
 impl Assumed {
@@ -68,7 +67,9 @@ impl Assumed {
                 .find_map(|word| word.strip_prefix("by")?.parse().ok())
                 .filter(|byte| matches!(byte, 1..0x80) && !b"\"\r\n".contains(byte)),
             header: words().find_map(|word| word.strip_prefix("head")?.parse().ok()),
-            is_headless: words().any(|word| word == HEADLESS),
+            headless: words()
+                .find_map(|word| word.strip_prefix("columns")?.parse::<u16>().ok())
+                .map(usize::from),
         }
     }
 }
@@ -79,10 +80,10 @@ impl Plan {
         let Syntax::Csv(table) = &self.syntax else { return None };
         let (order, unit) = self.times.learnt();
         let words = [name_of(&MARKS, Some(table.marks)), name_of(&ORDERS, order), name_of(&UNITS, unit)];
-        let header = table
-            .header
-            .as_ref()
-            .map_or(HEADLESS.to_owned(), |text| format!("head{}", stable_name_hash(text)));
+        let header = match &table.header {
+            Some(text) => format!("head{}", stable_name_hash(text)),
+            None => format!("columns{}", table.columns.len().min(u16::MAX.into())),
+        };
         let words: String = words.into_iter().flatten().flat_map(|word| [word, ","]).collect();
         Some(format!("{words}by{},{header}", table.rows.delimiter))
     }

@@ -208,10 +208,15 @@ impl Block {
         }
     }
 
-    /// Gives the events the origins `first`, and so on by `source`.
+    /// Gives the events, and their views, the origins `first`, and so on by `source`.
     pub fn number_from(&mut self, first: Origin) {
         for (source, record) in (first.source..).zip(&mut self.records) {
             record.origin = Origin { source, ..first };
+        }
+        for view in &mut self.views {
+            // It has the text of its event, which tells whose view it is.
+            let after = self.records.partition_point(|record| record.raw.start <= view.raw.start);
+            view.origin = self.records[..after].last().map_or(view.origin, |record| record.origin);
         }
     }
 

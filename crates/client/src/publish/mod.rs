@@ -136,7 +136,7 @@ impl Publisher<'_> {
                     if receipt
                         .layout
                         .as_ref()
-                        .is_some_and(|layout| eventlets_input::Assumed::of(layout).is_headless)
+                        .is_some_and(|layout| eventlets_input::Assumed::of(layout).headless.is_some())
                     {
                         batches.forget_header();
                     }

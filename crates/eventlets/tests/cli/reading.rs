@@ -89,7 +89,7 @@ fn a_bad_record_costs_only_itself() {
         ("[{\"n\":1},\n", "\"a,{b\"", ",{\"n\":2}]", "must be a JSON object"),
         ("[{\"n\":1},\n", "", "{\"n\":2}", "cut short"),
         ("n,x\n", "9,a,b", "\n1,\n2,", "3 cells"),
-        ("n,x\n", "9", "\n1,\n2,", "1 cells"),
+        ("n,x\n", "9", "\n1,\n2,", "1 cell,"),
         ("n,x\n", "9,\"open", "\n1,\n2,\"\"", "quote"),
         ("<e n='1'/>\n", "<e><n>9</e>", "\n<f n='2'/>", "</e> closes <n>"),
         ("<es><e n='1'/>\n", "<e><n>9</n>", "\n<e><n>2</n></e>\n</es>", "not closed"),

@@ -137,3 +137,17 @@ fn names_what_no_event_had() {
     let xml = "<events><event><id>1</id></event></events>";
     run_class("static key = '/events/event/id';", xml).exits(0).says("did you mean `/event/id`?");
 }
+
+#[test]
+fn each_turn_of_a_loop_has_its_own_variable_also_after_continue() {
+    let class = "onEvent(e, ctx) {
+        const [a, b, c] = [[], [], []];
+        for (let i = 0; i < 4; i++) { a.push(() => i); if (i % 2) continue; else a.push(() => -i - 1); }
+        x: for (let i = 0; i < 2; i++) for (const j of [1, 2, 3]) { if (j == 1) continue
+            b.push(() => i * 10 + j); try { continue x } finally { b.push(() => i) } }
+        for (let i = 0; c.push(() => i), i < 2; i++) switch (i) { default: continue }
+        ctx.publish('R', { r: [a, b, c].map((all) => all.map((get) => get())) });
+    }";
+    let expected = json!([[[0, -1, 1, 2, -3, 3], [2, 0, 12, 1], [0, 1, 2]]]);
+    assert_eq!(run_class(class, numbered(1)).exits(0).column("r"), expected);
+}

@@ -75,8 +75,9 @@ impl Table {
                 ""
             };
             return Err(Malformed::new(format!(
-                "the row has {cells} cells, but the table has {} columns{hint}",
-                self.required_cells
+                "the row has {}, but the table has {}{hint}",
+                eventlets_model::count(cells as u64, "cell"),
+                eventlets_model::count(self.required_cells as u64, "column")
             )));
         }
         if filled > 0 {

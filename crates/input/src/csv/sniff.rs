@@ -30,7 +30,7 @@ pub(crate) fn sniff(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<Option<(Table, usize)>, String> {
-    let skip_rows = options.skip_rows.filter(|_| !options.assumed.is_headless).unwrap_or(0);
+    let skip_rows = options.skip_rows.filter(|_| options.assumed.headless.is_none()).unwrap_or(0);
     let mut start: usize = sample.split_inclusive(|&b| b == b'\n').take(skip_rows).map(<[u8]>::len).sum();
     let mut delimiter = options.delimiter.or((options.format == Some(Format::Tsv)).then_some(b'\t'));
     if let [b's', b'e', b'p', b'=', stated @ ..0x80, b'\r' | b'\n', ..] = sample[start..] {
@@ -46,7 +46,11 @@ pub(crate) fn sniff(
     }
 
     let (names, header, data) = match &options.header {
-        Header::Absent(names) => (unnamed_columns(names, &rows), None, &rows[..]),
+        Header::Absent(names) => (
+            unnamed_columns(names, options.assumed.headless.unwrap_or_else(|| usual_width(&rows).0)),
+            None,
+            &rows[..],
+        ),
         _ if rows.is_empty() => (Vec::new(), None, &rows[..]),
         stated => {
             let known = options
@@ -236,8 +240,8 @@ fn doubt_header(sample: &[u8], rows: &[Row], header: usize) -> Option<String> {
     })
 }
 
-fn unnamed_columns(names: &[String], rows: &[Row]) -> Vec<String> {
-    let further = (names.len()..usual_width(rows).0).map(|index| format!("c{}", index + 1));
+fn unnamed_columns(names: &[String], width: usize) -> Vec<String> {
+    let further = (names.len()..width).map(|index| format!("c{}", index + 1));
     names.iter().cloned().chain(further).collect()
 }
 

@@ -2,6 +2,7 @@
 
 mod fields;
 mod imports;
+mod loops;
 mod module;
 mod outline;
 mod share;

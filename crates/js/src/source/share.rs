@@ -4,7 +4,7 @@
 //! reflection reaches it. So each scope that has some gets a call that hands the prelude a getter
 //! for each, and a setter if a function assigns it. After loading, the call is skipped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eventlets_model::json;
 use oxc_ast::AstKind;
@@ -14,10 +14,12 @@ use oxc_ast::ast::{
 use oxc_semantic::{NodeId, Reference, Semantic};
 use oxc_span::GetSpan;
 
+use super::loops;
+
 const SHARE: &str = "$eventlets$share";
 
 pub(super) fn insertions(semantic: &Semantic<'_>, module: &str) -> Vec<(usize, String)> {
-    let mut insertions = Vec::new();
+    let (mut insertions, mut labelled) = (Vec::new(), BTreeSet::new());
     for (scope, entries) in captured_variables(semantic, module) {
         let call = format!("{SHARE}?.({})", entries.join(","));
         let block_start = match semantic.nodes().kind(scope) {
@@ -36,10 +38,13 @@ pub(super) fn insertions(semantic: &Semantic<'_>, module: &str) -> Vec<(usize, S
                     continue;
                 }
             },
-            AstKind::ForStatement(ForStatement { body, .. })
+            kind @ (AstKind::ForStatement(ForStatement { body, .. })
             | AstKind::ForInStatement(ForInStatement { body, .. })
-            | AstKind::ForOfStatement(ForOfStatement { body, .. }) => {
-                insertions.push((body.span().start as usize, format!("{{{call};")));
+            | AstKind::ForOfStatement(ForOfStatement { body, .. })) => {
+                let label = kind.as_for_statement().map(loops::label_of);
+                let before = label.as_ref().map_or(String::new(), |label| format!("{label}:"));
+                labelled.extend(label);
+                insertions.push((body.span().start as usize, format!("{before}{{{call};")));
                 insertions.push((body.span().end as usize, "}".to_owned()));
                 continue;
             }
@@ -52,6 +57,7 @@ pub(super) fn insertions(semantic: &Semantic<'_>, module: &str) -> Vec<(usize, S
         };
         insertions.extend(block_start.map(|brace| (brace as usize + 1, format!("{call};"))));
     }
+    insertions.extend(loops::insertions(semantic, &labelled));
     for node in semantic.nodes().iter() {
         if let AstKind::Class(class) = node.kind() {
             insertions.extend(private_fields(class, module));

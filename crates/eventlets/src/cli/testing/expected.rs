@@ -41,8 +41,9 @@ impl Expected {
         let text = read_text(path, MAX_TEST_BYTES)?;
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
             let wrong = |wanted| format!("{}:{number}: {wanted}", path.display());
-            let members: Members<'_> =
-                serde_json::from_str(line).map_err(|_| wrong("each line must be one JSON object"))?;
+            let members: Members<'_> = serde_json::from_str(line).map_err(|_| {
+                wrong("each line must be one JSON object; mend it, or delete the file and pass --update")
+            })?;
             match members.get(ERROR).map(|cause| serde_json::from_str(cause.get())) {
                 Some(cause) => {
                     expected.causes.push((number, cause.map_err(|_| wrong("$error must be text"))?))

@@ -130,7 +130,7 @@ fn a_table_in_batches_gives_the_events_of_the_whole() {
         ("", ragged, "3 rejected", json!(["ann", "bob", "cy", "gus"])),
         (
             "--columns who,what",
-            "a,x\nb,x\nc,x\nd,x\ne,x\n",
+            "a,x\nb,x\nc,x\nd,x\ny,x,x\nz,x,x\ne,x\n",
             "5 events accepted",
             json!(["a", "b", "c", "d", "e"]),
         ),

@@ -79,3 +79,18 @@ fn the_newest_come_first_over_a_long_history() {
         format!("/v1/events?order=newest&limit=4&kind=published&filter={}", encoded("n < 5 OR n > 36"));
     assert_eq!(column(&server.all(&query, "events"), "n"), json!([39, 38, 37, 4, 3, 2, 1, 0]));
 }
+
+#[test]
+fn a_converted_event_keeps_its_id() {
+    let contexts =
+        "[contexts.plant]\ntypes.Reading = { temp = '°C' }\n[contexts.us]\nmappings = { Report = 'Reading' }
+        rules = [{ pattern = 'Reading.temp', unit = '°F' }]";
+    let members = "onEvent({ temp }, ctx) { if (temp > 40) throw new Error('hot'); ctx.publish('Seen'); }";
+    let folder = super::harness::app_with(members, contexts);
+    let server = Server::start(&folder, "app");
+    server.publish(crate::queries::stream("0:Report:temp=32 0:Other 0:Report:temp=212 0:Report:temp=50"));
+    let received = server.all("/v1/events?kind=received", "events");
+    let id = |index: usize| &received[index]["$id"];
+    assert_eq!(super::harness::column(&server.published(), "$cause"), json!([id(0), id(1), id(3)]));
+    assert_eq!(&server.dead_letters()[0]["event"]["$id"], id(2));
+}
