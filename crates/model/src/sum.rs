@@ -41,6 +41,15 @@ impl ExactSum {
         &self.0
     }
 
+    /// Two floats that give it to about 32 digits, the greater first.
+    #[inline]
+    pub fn pair(&self) -> (f64, f64) {
+        self.0
+            .iter()
+            .rev()
+            .fold((0.0, 0.0), |(high, low), part| (high + part, low + (part - (high + part - high))))
+    }
+
     /// The nearest float.
     pub fn rounded(&self) -> f64 {
         let (mut rest, mut sum, mut error) = (self.0.iter().rev(), 0.0, 0.0);

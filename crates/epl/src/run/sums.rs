@@ -80,13 +80,45 @@ impl Moments {
 
     /// Of the values as a sample, and as the whole population.
     pub fn variances(&self) -> [Option<f64>; 2] {
-        let (count, sum, mut spread) = (self.count as f64, self.sum.parts(), ExactSum::default());
+        let count = self.count as f64;
+        let spread = if self.unreal > 0 { f64::NAN } else { self.spread(count) };
+        [count - 1.0, count].map(|degrees| (degrees > 0.0).then(|| spread / (count * degrees)))
+    }
+
+    /// n Σx² − (Σx)². With 32 digits, that is right unless the terms agree in nearly half of them.
+    fn spread(&self, count: f64) -> f64 {
+        let ((sum, sum_rest), (squares, squares_rest)) = (self.sum.pair(), self.squares.pair());
+        let (first, second) = (count * squares, sum * sum);
+        let rough = first - second;
+        let lost = (first - rough - second) + count.mul_add(squares, -first) - sum.mul_add(sum, -second);
+        let spread = rough + (lost + count * squares_rest - 2.0 * sum * sum_rest);
+        if spread > 1e-13 * first { spread } else { self.exact_spread(count) }
+    }
+
+    fn exact_spread(&self, count: f64) -> f64 {
+        let (sum, mut spread) = (self.sum.parts(), ExactSum::default());
         self.squares.parts().iter().for_each(|&part| spread.add_product(part, count));
         for (index, &part) in sum.iter().enumerate() {
             spread.add_product(-part, part);
             sum[..index].iter().for_each(|&other| spread.add_product(-2.0 * part, other));
         }
-        let spread = if self.unreal > 0 { f64::NAN } else { spread.rounded().max(0.0) };
-        [count - 1.0, count].map(|degrees| (degrees > 0.0).then(|| spread / (count * degrees)))
+        spread.rounded().max(0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_spread_is_the_exact_one() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let (mean, mut moments) = (random.f64() * 10_f64.powi(random.i32(-3..12)), Moments::default());
+            (0..random.u8(2..20)).for_each(|_| moments.add(Value::Float(mean + random.f64()), 1));
+            let count = moments.count as f64;
+            let (quick, exact) = (moments.spread(count), moments.exact_spread(count));
+            assert!((quick - exact).abs() <= exact * f64::EPSILON, "{quick} is not {exact}");
+        }
     }
 }
