@@ -260,7 +260,7 @@ def max_delay(trial: Trial) -> None:
 @case("a test's JSON input, its output, and what it expects; its options", cap_gib=2)
 def tests(trial: Trial) -> None:
     def tried(files: Files, status: int, text: str) -> None:
-        app = script("for (let i = 0; i < n; i++) ctx.publish('Large', { text: 'x'.repeat(2 ** 20 - 100) })")
+        app = script("for (let i = 0; i < n; i++) ctx.publish('Large', { text: 'x'.repeat(2 ** 20 - 200) })")
         outcome = trial.command("test", trial.app(app | {"tests/a.jsonl": '{"n":0}'} | files), "--update", *PATIENT)
         outcome.require(status)
         with outcome.output.open() as printed:
