@@ -60,6 +60,14 @@ def join(trial: Trial) -> None:
     require_equal(outcome.column("v"), [1, 7])
 
 
+@case("the rows that a join tries for one event")
+def combinations(trial: Trial) -> None:
+    statement = "select count(*) as v from pattern [every A and every B and C] having count(*) >= 1000000"
+    outcome = trial.run(epl(statement), lines({"type": kind} for kind in "A" * 1001 + "B" * 1001 + "C"))
+    outcome.require_letters("at most 1000000 rows")
+    require_equal(outcome.column("v"), [1_000_000])
+
+
 @case("partial matches of one partition of `match_recognize`")
 def recognize(trial: Trial) -> None:
     statement = """select * from E match_recognize (measures Z.v as v pattern ((A | B)+ Z)

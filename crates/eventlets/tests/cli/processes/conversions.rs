@@ -250,6 +250,10 @@ fn blocks_become_structured_activities_and_overlapping_ones_are_named() {
         text
     });
     assert_valid(BPEL, &exported);
+    // It does not hold for a variable that is not set.
+    assert!(
+        export("", "s>x>a[!paid]>x2>e x>x2").stdout.replace("&apos;", "'").contains("$data/paid = 'false'")
+    );
     export("", "s>p>a>p2>c>p4>e p>b>p3>p2 p3>d>p4")
         .exits(2)
         .says("cannot be mapped: the process is not block-structured");

@@ -29,6 +29,7 @@ pub fn commands_can_be_repeated(first: &Api, restart: impl FnOnce() -> Api) {
         assert_eq!(first.send("PUT", ONE, streams(json!({}))).is(200)["status"], "running");
         first.publish(input(&[(1, "R", ""), (1, "R", r#""instance":2"#)]));
     }
+    first.send("POST", &format!("{ONE}/complete?keyText=2"), "").is_problem(400, "write -");
     let second = restart();
     std::thread::scope(|scope| {
         let blocked = scope.spawn(|| second.send("PUT", &format!("{ONE}?wait"), "").is(200));

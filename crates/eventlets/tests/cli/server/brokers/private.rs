@@ -97,7 +97,12 @@ fn a_server_routes_what_it_cannot_read_in_both_schemes() {
         let publish = |numbers| {
             folder.run(&format!("publish --keys pub --server {}", broker.url), readings(numbers)).exits(0)
         };
-        publish(0..42);
+        publish(0..40);
+        // Reading options are for the file, and not for what is sealed.
+        let utf16 = Vec::from_iter(readings(40..42).encode_utf16().flat_map(u16::to_le_bytes));
+        folder
+            .run(&format!("publish --keys pub --encoding utf-16le --server {}", broker.url), utf16)
+            .exits(0);
         let server = Server::start(&folder, "app");
         await_seen(&server, 0..42);
         // The step from -2 to 2 has one value that does not pass.
