@@ -261,7 +261,8 @@ def max_delay(trial: Trial) -> None:
 def tests(trial: Trial) -> None:
     def tried(files: Files, status: int, text: str) -> None:
         app = script("for (let i = 0; i < n; i++) ctx.publish('Large', { text: 'x'.repeat(2 ** 20 - 200) })")
-        outcome = trial.command("test", trial.app(app | {"tests/a.jsonl": '{"n":0}'} | files), "--update", *PATIENT)
+        folder = trial.app({**app, "tests/a.jsonl": '{"n":0}', **files})
+        outcome = trial.command("test", folder, "--update", *PATIENT)
         outcome.require(status)
         with outcome.output.open() as printed:
             require_text(text, printed.read(MIB))
