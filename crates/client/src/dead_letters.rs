@@ -28,7 +28,8 @@ pub(crate) fn retry(args: &RetryArgs) -> Result<Outcome, Stop> {
             Err(failure) => return Err(format!("{id}: {}", failure.message).into()),
         }
     }
-    terminal::say(format_args!("{} retried, {failed} failed", count(ids.len() as u64, "dead letter")));
+    let retried = count(ids.len() as u64 - failed, "dead letter");
+    terminal::say(format_args!("{retried} retried, {failed} failed"));
     Ok(Outcome::of(failed))
 }
 

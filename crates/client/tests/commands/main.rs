@@ -169,7 +169,7 @@ fn a_failed_retry_does_not_stop_the_others() {
     let letters = ok(r#"{"deadLetters":[{"id":"1-0"},{"id":"2-0"}],"next":null}"#);
     let mock = Mock::start([letters, problem(422, "threw again"), ok(r#"{"retried":true}"#)]);
     let ran = run(&mock, &["retry", "--all"]);
-    assert_eq!((ran.status, &*ran.err), (1, "error: 1-0: threw again\n2 dead letters retried, 1 failed\n"));
+    assert_eq!((ran.status, &*ran.err), (1, "error: 1-0: threw again\n1 dead letter retried, 1 failed\n"));
 }
 
 #[test]
