@@ -96,6 +96,12 @@ impl Access {
     }
 }
 
+/// Compares in a time that tells nothing of a near miss.
+pub fn is_same_secret(own: &str, given: &str) -> bool {
+    let [own, given] = [own, given].map(|secret| digest(&SHA256, secret.as_bytes()));
+    own.as_ref().ct_eq(given.as_ref()).into()
+}
+
 /// Compares with every token in full, so that the time taken tells nothing of a near miss.
 fn find<'a>(tokens: &'a [Token], digest: &Digest) -> Option<&'a Arc<Grant>> {
     let matches = |token: &Token| bool::from(token.digest.as_ref().ct_eq(digest.as_ref()));

@@ -16,7 +16,7 @@ mod stall;
 mod tls;
 mod token_spec;
 
-pub use access::Access;
+pub use access::{Access, is_same_secret};
 pub use grant::{Grant, Role};
 pub use listener::Listener;
 pub use refusal::Refusal;

@@ -1,5 +1,6 @@
 //! From rows that enter and leave to the rows of the result, at the pace of the `output` clause.
 
+use eventlets_model::time::next_boundary;
 use eventlets_model::{Fields, Millis};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -7,7 +8,6 @@ use smallvec::SmallVec;
 use super::datum::{Key, Row};
 use super::env::{Env, Tuple, tuple_of};
 use super::groups::{Group, Groups, WARMED_GROUPS};
-use super::window::next_boundary;
 use super::writer::{Produced, Writer};
 use crate::plan::{Leaving, Plan};
 use crate::syntax::tree::{Every, Mode, Output};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use eventlets_model::Millis;
+use eventlets_model::time::next_boundary;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -49,11 +50,6 @@ pub(super) struct Pane {
     released: Vec<Shared>,
     anchor: Option<Millis>,
     batch_end: Option<Millis>,
-}
-
-/// The first multiple of `period` from `anchor` that is after `now`.
-pub(super) fn next_boundary(anchor: Millis, period: Millis, now: Millis) -> Millis {
-    anchor + ((now - anchor).div_euclid(period) + 1) * period
 }
 
 impl Pane {

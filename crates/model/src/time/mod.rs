@@ -33,6 +33,12 @@ pub fn wall_time() -> Millis {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }
 
+/// The first multiple of `period` from `anchor` that is after `now`.
+#[inline]
+pub fn next_boundary(anchor: Millis, period: Millis, now: Millis) -> Millis {
+    anchor + ((now - anchor).div_euclid(period) + 1) * period
+}
+
 const UNITS: [(&str, Millis); 5] = [("d", DAY), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

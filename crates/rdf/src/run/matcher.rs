@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use eventlets_model::time::next_boundary;
 use eventlets_model::{Event, Millis, Value, json};
 use hashbrown::HashMap;
 
@@ -11,7 +12,7 @@ use super::windows::{self, Contents, Entry, Kept};
 use super::{Changes, Overflow, check, net};
 use crate::feed::lift;
 use crate::plan::Plan;
-use crate::syntax::{Extent, next_multiple};
+use crate::syntax::Extent;
 use crate::term::{Row, Stamp, Term};
 
 pub(crate) struct Matcher {
@@ -220,7 +221,7 @@ impl Matcher {
                 .extent
                 .slide()
                 .filter(|_| !contents.inside.is_empty())
-                .map(|slide| next_multiple(self.now, slide));
+                .map(|slide| next_boundary(0, slide, self.now));
             [contents.next_entry(window.extent), contents.next_exit(window.extent), slide]
         });
         dues.flatten().min()

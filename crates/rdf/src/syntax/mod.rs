@@ -13,7 +13,7 @@ use spargebra::algebra::GraphPattern;
 use spargebra::term::NamedNodePattern;
 use spargebra::{Query, SparqlParser};
 
-pub(crate) use window::{Extent, next_multiple};
+pub(crate) use window::Extent;
 
 use crate::vocabulary::{BASE, PREFIXES};
 

@@ -1,7 +1,7 @@
 //! What stands in the brackets after a stream.
 
 use eventlets_model::Millis;
-use eventlets_model::time::parse_duration;
+use eventlets_model::time::{next_boundary, parse_duration};
 
 const FORMS: &str = "[NOW], [ALL], [TRIPLES 100], [RANGE 5m], [RANGE 5m SLIDE 1m], [RANGE 5m TUMBLING] or [RANGE 5m DELAY 1m]";
 
@@ -27,7 +27,7 @@ impl Extent {
     pub fn entry(self, time: Millis) -> Millis {
         match self {
             Self::Time { delay, .. } => time + delay,
-            Self::Sliding { slide, .. } => next_multiple(time, slide),
+            Self::Sliding { slide, .. } => next_boundary(0, slide, time),
             Self::Now | Self::Triples(_) => time,
         }
     }
@@ -35,7 +35,7 @@ impl Extent {
     pub fn exit(self, time: Millis) -> Option<Millis> {
         match self {
             Self::Time { range, delay } => Some(time + delay + range?),
-            Self::Sliding { range, slide } => Some(next_multiple(time + range, slide)),
+            Self::Sliding { range, slide } => Some(next_boundary(0, slide, time + range)),
             Self::Now | Self::Triples(_) => None,
         }
     }
@@ -76,11 +76,6 @@ impl Extent {
         };
         read().ok_or_else(|| format!("this is no window; write {FORMS}, with numbers above 0"))
     }
-}
-
-/// The first after `time`.
-pub(crate) fn next_multiple(time: Millis, of: Millis) -> Millis {
-    (time.div_euclid(of) + 1) * of
 }
 
 /// Units may be written out, as in `7 days`.

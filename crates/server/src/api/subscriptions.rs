@@ -8,6 +8,7 @@ use axum::response::IntoResponse;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use eventlets_connect::{SECRET_PREFIX, check_address, check_mailbox, check_secret};
+use eventlets_gate::is_same_secret;
 use eventlets_history::{Need, Search};
 use eventlets_model::Millis;
 use eventlets_model::time::{INSTANTS, format_instant, parse_duration};
@@ -383,8 +384,7 @@ pub(super) async fn pull(call: Call, desk: Arc<Desk>) -> Reply {
 /// Feed readers send no token, so the address is the secret.
 pub(super) async fn feed(call: Call, desk: Arc<Desk>) -> Reply {
     let (id, given) = call.path[0].split_once('.').unwrap_or_default();
-    let digest = |text: &str| ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-    let is_it = |it: &Arc<Subscription>| matches!(&it.terms().delivery, Delivery::Atom { secret } if digest(secret).as_ref() == digest(given).as_ref());
+    let is_it = |it: &Arc<Subscription>| matches!(&it.terms().delivery, Delivery::Atom { secret } if is_same_secret(secret, given));
     let found = desk.subscriptions.all.read().get(id).cloned().filter(|it| is_it(it) && it.rights.is_some());
     let feed = formats::atom(
         &*found.ok_or_else(|| Problem::not_found("there is no such feed"))?,

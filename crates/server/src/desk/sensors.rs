@@ -72,13 +72,12 @@ impl Sensors {
     }
 
     pub fn with_secret(&self, secret: &str) -> Option<String> {
-        let digest = |text: &str| ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-        let (links, given) = (self.0.lock(), digest(secret));
+        let links = self.0.lock();
         let own = links
             .iter()
             .filter(|(_, link)| !link.secret.is_empty() && link.secret.get(..4) == secret.get(..4));
         own.into_iter()
-            .find(|(_, link)| digest(&link.secret).as_ref() == given.as_ref())
+            .find(|(_, link)| eventlets_gate::is_same_secret(&link.secret, secret))
             .map(|(name, _)| name.clone())
     }
 
